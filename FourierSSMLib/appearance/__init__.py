@@ -1,0 +1,1 @@
+"""What the structures look like in scans, learned from the training cases."""

@@ -1,0 +1,50 @@
+"""What a user's case is made of, before and after its files are read."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from .geometry.mesh import Mesh
+from .geometry.volume import Volume
+
+Landmarks = dict[str, np.ndarray]
+"""Lower-case name to LPS position."""
+
+
+@dataclass(frozen=True)
+class Case:
+    """One row of a case table."""
+
+    id: str
+    images: tuple[Path, ...] = ()
+    """The scan, then any further scans of the same moment."""
+    segmentation: Path | None = None
+    landmarks: Path | None = None
+    side: str | None = None
+    """left or right."""
+    subject: str = ""
+    """The id, where the table gives no subject."""
+    phase: str | None = None
+    covariates: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Structure:
+    name: str
+    value: int
+    """Its label value in results."""
+    colour: tuple[float, float, float]
+    sources: tuple[int | str, ...] = ()
+    """The label values or segment names that make it up in users' segmentations."""
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A user's segmentation, reduced to the chosen structures."""
+
+    labels: Volume
+    """uint8: 0 is background and n is the nth structure. May be cropped, but keeps a margin of background
+    wherever the file had one, so a structure that touches the grid's edge was cut by the edge of the scan."""
+    surface: Mesh | None = None
+    """The exact surface of the one structure, when the file was a surface; `labels` is then its voxelisation."""

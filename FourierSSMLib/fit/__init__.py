@@ -1,0 +1,1 @@
+"""Finding the shape in a new scan."""

@@ -1,0 +1,1 @@
+"""Volumes, meshes and poses, in LPS millimetres."""

@@ -1,0 +1,87 @@
+"""Triangle meshes, and the way to and from VTK and voxels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from vtkmodules.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray, vtk_to_numpy
+from vtkmodules.vtkCommonCore import vtkPoints
+from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
+
+from .volume import Volume
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Vectors (..., 3) scaled to length one; zero stays zero."""
+    return vectors / np.sqrt(np.maximum(np.einsum("...i,...i", vectors, vectors), 1e-24))[..., None]
+
+
+@dataclass(frozen=True)
+class Mesh:
+    points: np.ndarray
+    """(n, 3) millimetres."""
+    faces: np.ndarray
+    """(m, 3) point indices, counter-clockwise seen from outside."""
+
+    @classmethod
+    def from_polydata(cls, polydata: vtkPolyData) -> "Mesh":
+        """From VTK triangles."""
+        faces = vtk_to_numpy(polydata.GetPolys().GetConnectivityArray()).reshape(-1, 3)
+        return cls(vtk_to_numpy(polydata.GetPoints().GetData()).astype(float), faces.astype(np.int64))
+
+    def to_polydata(self, **point_arrays: np.ndarray) -> vtkPolyData:
+        points, cells, polydata = vtkPoints(), vtkCellArray(), vtkPolyData()
+        points.SetData(numpy_to_vtk(np.ascontiguousarray(self.points, float), deep=True))
+        cells.SetData(3, numpy_to_vtkIdTypeArray(self.faces.astype(np.int64).ravel(), deep=True))
+        polydata.SetPoints(points)
+        polydata.SetPolys(cells)
+        for name, values in point_arrays.items():
+            array = numpy_to_vtk(np.ascontiguousarray(values), deep=True)
+            array.SetName(name)
+            polydata.GetPointData().AddArray(array)
+        return polydata
+
+    @property
+    def face_vectors(self) -> np.ndarray:
+        """(m, 3): each face's outward normal, as long as its area."""
+        a, b, c = self.points[self.faces.T]
+        return np.cross(b - a, c - a) / 2
+
+    @property
+    def normals(self) -> np.ndarray:
+        """(n, 3): the outward unit normal at each point."""
+        corners, vectors = self.faces.ravel(), np.repeat(self.face_vectors, 3, 0)
+        return unit(np.stack([np.bincount(corners, part, len(self.points)) for part in vectors.T], 1))
+
+    @property
+    def area(self) -> float:
+        return float(np.linalg.norm(self.face_vectors, axis=1).sum())
+
+    @property
+    def volume(self) -> float:
+        """Cubic millimetres enclosed; negative if the faces look inwards."""
+        return float((self.face_vectors * self.points[self.faces[:, 0]]).sum() / 3)
+
+    def flipped(self) -> "Mesh":
+        return Mesh(self.points, self.faces[:, ::-1])
+
+    def inside(self, grid: Volume) -> np.ndarray:
+        """Which of a grid's voxel centres this closed surface encloses."""
+        from vtkmodules.vtkImagingStencil import vtkImageStencilToImage, vtkPolyDataToImageStencil
+
+        mask = np.zeros(grid.voxels.shape, bool)
+        window = grid.window(self.points, 0)
+        part = grid.cropped(window)
+        if part.voxels.size:
+            # VTK cuts the mesh once per plane of its last axis, so make that the shortest one.
+            order = np.argsort(part.voxels.shape, kind="stable")
+            size = np.array(part.voxels.shape)[order]
+            stencil, image = vtkPolyDataToImageStencil(), vtkImageStencilToImage()
+            # The nudge keeps points off the cutting planes, where VTK loses whole contours.
+            stencil.SetInputData(Mesh(part.to_index(self.points)[:, order[::-1]] + 1.3e-4, self.faces).to_polydata())
+            stencil.SetOutputWholeExtent(0, size[2] - 1, 0, size[1] - 1, 0, size[0] - 1)
+            stencil.SetTolerance(0)
+            image.SetInputConnection(stencil.GetOutputPort())
+            image.Update()
+            filled = vtk_to_numpy(image.GetOutput().GetPointData().GetScalars()).reshape(size)
+            mask[window] = filled.transpose(np.argsort(order))
+        return mask

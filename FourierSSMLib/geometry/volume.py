@@ -1,0 +1,108 @@
+"""A 3D array that knows where its voxels are."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+THICK_SLICE_RATIO = 2.5
+
+
+@dataclass(frozen=True)
+class Volume:
+    voxels: np.ndarray
+    """Indexed [k, j, i], as SimpleITK and Slicer do."""
+    affine: np.ndarray
+    """(4, 4), from an array index (k, j, i) to LPS millimetres. May be oblique, mirrored or sheared."""
+
+    @classmethod
+    def from_image(cls, image: sitk.Image) -> "Volume":
+        affine = np.eye(4)
+        affine[:3, :3] = (np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing())[:, ::-1]
+        affine[:3, 3] = image.GetOrigin()
+        return cls(sitk.GetArrayFromImage(image), affine)
+
+    @classmethod
+    def around(cls, points: np.ndarray, spacing: float, margin: float) -> "Volume":
+        """An empty uint8 grid along the coordinate axes that holds `points` (n, 3) with `margin` mm to spare."""
+        low, high = points.min(0) - margin, points.max(0) + margin
+        affine = np.eye(4)
+        affine[:3, :3], affine[:3, 3] = spacing * np.eye(3)[:, ::-1], low
+        return cls(np.zeros(np.ceil((high - low) / spacing).astype(int)[::-1] + 1, np.uint8), affine)
+
+    def to_image(self) -> sitk.Image:
+        image = sitk.GetImageFromArray(self.voxels)
+        image.SetSpacing(self.spacing[::-1].tolist())
+        image.SetDirection((self.affine[:3, :3] / self.spacing)[:, ::-1].ravel().tolist())
+        image.SetOrigin(self.affine[:3, 3].tolist())
+        return image
+
+    @property
+    def spacing(self) -> np.ndarray:
+        """Millimetres per step along each array axis."""
+        return np.linalg.norm(self.affine[:3, :3], axis=0)
+
+    @property
+    def voxel_volume(self) -> float:
+        return float(abs(np.linalg.det(self.affine[:3, :3])))
+
+    @property
+    def thick_axis(self) -> int | None:
+        """The array axis across the slices, if they are much thicker than their pixels are wide."""
+        spacing = self.spacing
+        return int(spacing.argmax()) if spacing.max() > THICK_SLICE_RATIO * np.median(spacing) else None
+
+    @property
+    def corners(self) -> np.ndarray:
+        """(8, 3): the outer corners of the field of view."""
+        return self.to_world(np.array(list(product(*[(-0.5, n - 0.5) for n in self.voxels.shape]))))
+
+    def slice_normal(self, axis: int) -> np.ndarray:
+        """The unit normal of the planes that are counted along an array axis."""
+        normal = np.linalg.inv(self.affine)[axis, :3]
+        return normal / np.linalg.norm(normal)
+
+    def to_world(self, index: np.ndarray) -> np.ndarray:
+        return index @ self.affine[:3, :3].T + self.affine[:3, 3]
+
+    def to_index(self, points: np.ndarray) -> np.ndarray:
+        return (points - self.affine[:3, 3]) @ np.linalg.inv(self.affine[:3, :3]).T
+
+    def contains(self, points: np.ndarray) -> np.ndarray:
+        index = self.to_index(points)
+        return ((index >= -0.5) & (index <= np.array(self.voxels.shape) - 0.5)).all(-1)
+
+    def sample(self, points: np.ndarray, order: int = 1) -> np.ndarray:
+        """Values at `points` (..., 3); beyond the edge, the edge's value."""
+        index = np.moveaxis(self.to_index(points), -1, 0)
+        return ndimage.map_coordinates(self.voxels, index, np.float32 if order else None, order, mode="nearest")
+
+    def with_voxels(self, voxels: np.ndarray) -> "Volume":
+        return Volume(voxels, self.affine)
+
+    def window(self, points: np.ndarray, margin: float) -> tuple[slice, ...]:
+        """The index ranges that hold `points` and `margin` mm round them, within the grid; may be empty."""
+        index, reach = self.to_index(points), margin / self.spacing
+        low = np.clip(np.floor(index.min(0) - reach + 1e-6), 0, self.voxels.shape).astype(int)
+        high = np.clip(np.ceil(index.max(0) + reach - 1e-6) + 1, 0, self.voxels.shape).astype(int)
+        return tuple(map(slice, low, high))
+
+    def cropped(self, window: tuple[slice, ...]) -> "Volume":
+        affine = self.affine.copy()
+        affine[:3, 3] = self.to_world(np.array([part.start for part in window]))
+        return Volume(self.voxels[window], affine)
+
+    def resampled(self, grid: "Volume", order: int = 0, outside: float | None = 0) -> "Volume":
+        """These values on another volume's grid. `outside` None continues the edge."""
+        matrix = np.linalg.inv(self.affine) @ grid.affine
+        voxels = ndimage.affine_transform(
+            self.voxels,
+            matrix,
+            output_shape=grid.voxels.shape,
+            order=order,
+            mode="nearest" if outside is None else "grid-constant",
+            cval=outside or 0,
+        )
+        return grid.with_voxels(voxels)

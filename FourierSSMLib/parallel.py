@@ -1,0 +1,24 @@
+"""Spreading array work over the cores."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from .progress import Progress, counted, silent
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_threads(job: Callable[[T], R], items: Sequence[T], step: str = "", progress: Progress = silent) -> list[R]:
+    """`job` of each item, in order. numpy and scipy release the interpreter's lock, so threads do share the work."""
+    from threadpoolctl import threadpool_limits
+
+    # Our matrices are too small for BLAS's own threads, and with one its sums do not depend on the core count.
+    with threadpool_limits(1), ThreadPoolExecutor(min(core_count(), 8)) as pool:
+        return list(counted(pool.map(job, items), step, len(items), progress))

@@ -1,0 +1,22 @@
+"""The choices that shape a model. Free of heavy imports: the command line reads its defaults here."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`build`'s options. None means: choose from the data."""
+
+    anatomy: str | None = None
+    """distal-femur, heart or generic."""
+    correspondence: str | None = None
+    """fourier or registration."""
+    descriptors: int | None = None
+    """Complex Fourier descriptors kept per contour."""
+    slices: int | None = None
+    slice_spacing: float | None = None
+    """Millimetres between the femur's contours; with `slices`, this sets the modelled length."""
+    enlarge: str | None = None
+    modes: int | float | str | None = None
+    """A count, a share of the variance between 0 and 1, or "knee" for the corner of the L-curve."""
+    seed: int = 0

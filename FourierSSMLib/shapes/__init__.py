@@ -1,0 +1,1 @@
+"""Shapes in correspondence, and the space that they span."""

@@ -1,0 +1,83 @@
+"""A shape is corresponding points on named structures."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from ..cases import Structure
+from ..geometry.mesh import Mesh
+from ..geometry.pose import Pose
+from ..geometry.volume import Volume
+
+
+@dataclass(frozen=True)
+class Shape:
+    """One case's points."""
+
+    points: np.ndarray
+    """(p, 3) millimetres in the canonical frame."""
+    seen: np.ndarray
+    """(p,) False where the scan or the label does not reach: there the point is only a plausible guess."""
+    pose: Pose
+
+
+@dataclass(frozen=True)
+class Template:
+    """What all the shapes of a model share. Each structure has one closed, outward-facing shell.
+
+    A hollow structure's shell is its outer wall: it also encloses the structures in its cavity.
+    """
+
+    structures: tuple[Structure, ...]
+    encloses: tuple[tuple[int, ...], ...]
+    """For each structure, all the others that lie within its shell."""
+    faces: np.ndarray
+    """(f, 3)"""
+    owner: np.ndarray
+    """(p,) the index of the structure whose shell each point lies on."""
+    lid: np.ndarray
+    """(p,) True on the flat end that closes a cut bone: the end of the model, not a boundary in any scan."""
+    contours: np.ndarray
+    """(c, n) the point indices of each closed contour of a Fourier stack; c is 0 for a registered mesh."""
+    descriptors: int = 0
+    """Fourier descriptors kept per contour."""
+
+    @cached_property
+    def neighbours(self) -> sparse.csr_array:
+        """(p, p), 1 where an edge joins two points."""
+        ends = self.faces.ravel(), np.roll(self.faces, 1, 1).ravel()
+        edges = sparse.csr_array((np.ones(self.faces.size), ends), (len(self.owner),) * 2)
+        return ((edges + edges.T) > 0).astype(float)
+
+    @property
+    def outermost_first(self) -> list[int]:
+        return sorted(range(len(self.structures)), key=lambda structure: -len(self.encloses[structure]))
+
+    def filled(self, labels: np.ndarray, structure: int) -> np.ndarray:
+        """The voxels of a `Reference`-style label array that lie within a structure's shell."""
+        return np.isin(labels, [member + 1 for member in (structure, *self.encloses[structure])], kind="table")
+
+    def members(self, structure: int, with_cavities: bool = False) -> np.ndarray:
+        """The indices of a shell's points, or of all that bound the structure: the order of `surface`'s points."""
+        inner = self.encloses[structure] if with_cavities else ()
+        cavities = [other for other in inner if not any(other in self.encloses[between] for between in inner)]
+        return np.flatnonzero(np.isin(self.owner, [structure, *cavities]))
+
+    def surface(self, points: np.ndarray, structure: int, with_cavities: bool = False, mirrored: bool = False) -> Mesh:
+        """A structure's shell, facing outwards, and on request the walls of its cavities, facing into them.
+
+        `mirrored` says that `points` have been through a mirrored pose.
+        """
+        members = self.members(structure, with_cavities)
+        faces = self.faces[np.isin(self.faces[:, 0], members)]
+        faces = np.where((self.owner[faces[:, :1]] == structure) != mirrored, faces, faces[:, ::-1])
+        return Mesh(points[members], np.searchsorted(members, faces))
+
+    def labels(self, points: np.ndarray, grid: Volume) -> Volume:
+        """Paint the shells, given in LPS, on a grid: n for the nth structure."""
+        labels = np.zeros(grid.voxels.shape, np.uint8)
+        for structure in self.outermost_first:
+            labels[self.surface(points, structure).inside(grid)] = structure + 1
+        return grid.with_voxels(labels)

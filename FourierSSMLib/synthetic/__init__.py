@@ -1,0 +1,1 @@
+"""Made-up anatomy and scans, for the demo and the tests."""
