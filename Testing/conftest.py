@@ -1,0 +1,47 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+def folder_named_by(variable, holding):
+    if not os.environ.get(variable) or not Path(os.environ[variable]).is_dir():
+        pytest.skip(f"set {variable} to the folder of {holding} (see docs/benchmarks.md)")
+    return Path(os.environ[variable]).resolve()
+
+
+@pytest.fixture(scope="session")
+def data():
+    return folder_named_by("FOURIERSSM_DATA", "public data sets")
+
+
+@pytest.fixture(scope="session")
+def tools():
+    return folder_named_by("FOURIERSSM_TOOLS", "the scorer and the peer")
+
+
+@pytest.fixture(scope="session")
+def knees(tmp_path_factory):
+    from FourierSSMLib.synthetic.knee import write_knees
+
+    return write_knees(tmp_path_factory.mktemp("knees"), 6)
+
+
+@pytest.fixture(scope="session")
+def knee_model_file(knees, tmp_path_factory):
+    """Trained on all but the last of `knees`."""
+    from FourierSSMLib import build
+    from FourierSSMLib.files.cases import read_cases
+
+    if os.environ.get("KNEE_MODEL"):
+        return Path(os.environ["KNEE_MODEL"])
+    path = tmp_path_factory.mktemp("model") / "femur.fssm"
+    build(read_cases(knees)[:-1], "distal-femur", {"femur": 1}).save(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def knee_model(knee_model_file):
+    from FourierSSMLib import load
+
+    return load(knee_model_file)
