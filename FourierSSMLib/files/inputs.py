@@ -1,0 +1,54 @@
+"""What all readers share: kinds of file, limits on size, and faults reported under the file's name."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..errors import InputError
+
+VOLUME_SUFFIXES = (".seg.nrrd", ".seg.nhdr", ".nii.gz", ".nrrd", ".nhdr", ".nii", ".mha", ".mhd")
+SURFACE_SUFFIXES = (".vtp", ".vtk", ".stl", ".ply", ".obj")
+LANDMARK_SUFFIXES = (".mrk.json", ".json", ".fcsv")
+
+MAX_VOXELS = 2**31
+MAX_SURFACE_BYTES = 2 * 10**9
+MAX_TEXT_BYTES = 200 * 10**6
+MAX_ARCHIVE_BYTES = 2 * 10**9
+
+
+def suffix_among(path: Path, suffixes: tuple[str, ...]) -> str:
+    """The first of `suffixes` that ends the file's name, in any letter case; else the empty string."""
+    return next((suffix for suffix in suffixes if path.name.lower().endswith(suffix)), "")
+
+
+def existing_file(path: str | Path, max_bytes: float = float("inf")) -> Path:
+    path = Path(path)
+    with reading(path, "a file"):
+        if not path.is_file():
+            raise InputError(f"{path}: {'is a folder, not a file' if path.is_dir() else 'no such file'}")
+        if (size := path.stat().st_size) > max_bytes:
+            raise InputError(f"{path}: is {size / 1e6:,.0f} MB; the limit is {max_bytes / 1e6:,.0f} MB")
+        if not size:
+            raise InputError(f"{path}: the file is empty")
+    return path
+
+
+def read_text(path: Path) -> str:
+    try:
+        with reading(path, "text", OSError):
+            return existing_file(path, MAX_TEXT_BYTES).read_bytes().decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: is not UTF-8 text (in a spreadsheet, save as 'CSV UTF-8')") from error
+
+
+@contextmanager
+def reading(path: Path, kind: str, *faults: type[Exception]) -> Iterator[None]:
+    """Report the system's errors, and the `faults` that a parser raises for a bad file, as the user's file's."""
+    try:
+        yield
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror or error})") from error
+    except faults as error:
+        raise InputError(f"{path}: cannot be read as {kind}; it is damaged, cut short or of another kind") from error
