@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import linalg
 from scipy.spatial.transform import Rotation
 
@@ -107,17 +108,17 @@ class ShapeSpace:
         return np.hstack([design, np.cross(arms, directions), directions], dtype=design.dtype)
 
     def posterior(
-        self, observed: Observations, pose_spread: tuple[float, float] | None = None, prior: bool = True
+        self, observed: Observations, pose_spread: ArrayLike | None = None, prior: bool = True
     ) -> Posterior:
         """Condition the model on observations.
 
-        With `pose_spread`, the standard deviations of a turn in radians and a shift in millimetres, a rigid move is
-        fitted too. It is linearised, so repeat the fit from the new pose where it is large. Without `prior` this is
-        the papers' plain least-squares projection.
+        With `pose_spread`, the standard deviations of a turn in radians and a shift in millimetres (or three of each,
+        by axis), a rigid move is fitted too. It is linearised, so repeat the fit from the new pose where it is large.
+        Without `prior` this is the papers' plain least-squares projection.
         """
         variances = self.variances if prior else np.full(self.rank, LOOSE_VARIANCE)
         if pose_spread is not None:
-            variances = np.r_[variances, np.repeat(np.square(pose_spread), 3)]
+            variances = np.r_[variances, np.repeat(np.square(pose_spread), 6 // np.size(pose_spread))]
         weights = observed.variance**-0.5
         design = self.design(observed.index, observed.direction, pose_spread is not None) * weights[:, None]
         gaps = np.einsum("ni,ni->n", observed.position - self.mean[observed.index], observed.direction) * weights

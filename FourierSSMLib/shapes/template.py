@@ -55,6 +55,12 @@ class Template:
     def outermost_first(self) -> list[int]:
         return sorted(range(len(self.structures)), key=lambda structure: -len(self.encloses[structure]))
 
+    @cached_property
+    def membership(self) -> np.ndarray:
+        """(s, s + 1): whether a label lies within a structure's shell."""
+        labels = np.arange(len(self.structures) + 1)
+        return np.array([self.filled(labels, structure) for structure in range(len(self.structures))])
+
     def filled(self, labels: np.ndarray, structure: int) -> np.ndarray:
         """The voxels of a `Reference`-style label array that lie within a structure's shell."""
         return np.isin(labels, [member + 1 for member in (structure, *self.encloses[structure])], kind="table")
