@@ -1,0 +1,104 @@
+"""Rigid alignment of labelled cases that may lie in any pose, and may be each other's mirror images."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
+
+from ..geometry.pose import Pose
+from ..geometry.volume import Volume
+
+LEFT_TO_RIGHT = np.diag([-1.0, 1.0, 1.0])
+CLEARLY_BETTER = 0.8
+"""Another pose replaces the expected one only when its error is under this share of the expected one's."""
+
+
+@dataclass(frozen=True)
+class Outline:
+    """A coarse sample of the structures' boundaries, in random order and without the faces that a scan's edge cut."""
+
+    points: np.ndarray
+    """(n, 3) millimetres."""
+    owner: np.ndarray
+    """(n,) which structure."""
+    cut: bool
+
+    @classmethod
+    def of_labels(cls, labels: Volume) -> "Outline":
+        box = ndimage.find_objects((labels.voxels > 0).view(np.uint8))[0]
+        extent = np.array([part.stop - part.start for part in box]) * labels.spacing
+        stride = np.maximum(np.prod(extent) ** (1 / 3) / 40 / labels.spacing, 1).astype(int)
+        voxels = labels.voxels[tuple(slice(None, None, step) for step in stride)]
+        differs = ndimage.maximum_filter(voxels, 3) != ndimage.minimum_filter(voxels, 3)
+        index = np.random.default_rng(0).permutation(np.argwhere(differs & (voxels > 0)))[:3000]
+        cut = any(part.start == 0 or part.stop == size for part, size in zip(box, labels.voxels.shape, strict=True))
+        return cls(labels.to_world(index * stride), voxels[tuple(index.T)].astype(int) - 1, cut)
+
+    @cached_property
+    def centre(self) -> np.ndarray:
+        return self.points.mean(0)
+
+    @cached_property
+    def radius(self) -> float:
+        return float(np.sqrt(self.points.var(0).sum()))
+
+    @cached_property
+    def principal_axes(self) -> np.ndarray:
+        """(3, 3): right-handed rows, the longest last."""
+        axes = np.linalg.eigh(np.cov(self.points.T, bias=True))[1].T
+        return axes * np.linalg.det(axes)
+
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(np.c_[self.points, 1e4 * self.owner])
+
+    def nearest(self, points: np.ndarray, owner: np.ndarray) -> np.ndarray:
+        """For points (..., n, 3), the nearest of this outline's that lie on the same structure."""
+        apart = np.broadcast_to(1e4 * owner[:, None], (*points.shape[:-1], 1))
+        return self.points[self._tree.query(np.concatenate([points, apart], -1), eps=0.5)[1]]
+
+
+def align(model: Outline, case: Outline, expected: tuple[np.ndarray, np.ndarray], mirrored: bool | None) -> Pose:
+    """Where the model's frame lies in a case, by iterated closest points from many starts.
+
+    `expected` holds the likeliest axes if the case is not mirrored, and if it is. `mirrored` None means unknown.
+    """
+    turns = Rotation.create_group("O").as_matrix()
+    fits = []
+    for mirror in (False, True) if mirrored is None else (mirrored,):
+        starts = model.principal_axes.T @ (-turns if mirror else turns) @ case.principal_axes
+        starts, errors, _ = _closest_points(model, case, starts, 40, 3)
+        starts = np.r_[[expected[mirror]], starts[errors.argsort()[:3]]]
+        axes, errors, origins = _closest_points(model, case, starts, 150, 12)
+        errors[0] *= CLEARLY_BETTER
+        best = errors.argmin()
+        fits.append((errors[best] / (CLEARLY_BETTER if mirror else 1), Pose(axes[best], origins[best])))
+    return min(fits, key=lambda fit: fit[0])[1]
+
+
+def _closest_points(
+    model: Outline, case: Outline, axes: np.ndarray, count: int, steps: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Refine k rotations (k, 3, 3) at once, matching `count` points each way. Gives axes, errors and origins."""
+    # What a scan has cut says nothing of size.
+    scale = 1.0 if model.cut or case.cut else case.radius / model.radius
+    ours, theirs = model.points[:count], case.points[:count]
+    handedness = np.linalg.det(axes)
+    centres = np.tile(case.centre, (len(axes), 1, 1))
+    for _ in range(steps):
+        forth = case.nearest(scale * (ours - model.centre) @ axes + centres, model.owner[:count])
+        back = model.nearest((theirs - centres) @ axes.mT / scale + model.centre, case.owner[:count])
+        source = scale * (np.concatenate([np.broadcast_to(ours, forth.shape), back], 1) - model.centre)
+        target = np.concatenate([forth, np.broadcast_to(theirs, back.shape)], 1)
+        gaps = np.linalg.norm(source @ axes + centres - target, axis=2, keepdims=True)
+        weights = 1 / (1 + (gaps / (3 * np.median(gaps, 1, keepdims=True) + 1e-9)) ** 2)
+        weights /= weights.sum(1, keepdims=True)
+        source_mean, target_mean = weights.mT @ source, weights.mT @ target
+        left, _, right = np.linalg.svd((weights * (source - source_mean)).mT @ (target - target_mean))
+        left[:, :, -1] *= np.sign(np.linalg.det(left @ right) * handedness)[:, None]
+        axes = left @ right
+        centres = target_mean - source_mean @ axes
+    return axes, gaps.mean((1, 2)), centres[:, 0] - model.centre @ axes

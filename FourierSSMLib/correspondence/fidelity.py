@@ -1,0 +1,48 @@
+"""How faithfully a shape holds the labels that it was made from."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..cases import Reference
+from ..geometry.distance import SurfaceFinder
+from ..geometry.volume import Volume
+from ..shapes.template import Shape, Template
+
+SAMPLES = 300
+
+
+def shape_error(template: Template, shape: Shape, reference: Reference) -> float:
+    """The mean distance in millimetres from the labels' boundary to the shape, for the worst structure.
+
+    What lies beyond the lid of a cut bone is not modelled, and does not count. The voxels' own steps leave about
+    a fifth of a voxel even for a perfect shape.
+    """
+    errors, labels = [], reference.labels
+    for structure in range(len(template.structures)):
+        if reference.surface is None:
+            boundary = _boundary(labels.with_voxels(template.filled(labels.voxels, structure)))
+        else:
+            boundary = reference.surface.points
+        boundary = shape.pose.to_frame(np.random.default_rng(0).permutation(boundary)[:SAMPLES])
+        shell = template.surface(shape.points, structure)
+        closest, faces = SurfaceFinder(shell).closest(boundary)
+        modelled = ~template.lid[template.members(structure)][shell.faces[faces]].any(1)
+        errors.append(np.linalg.norm(boundary - closest, axis=1)[modelled].mean() if modelled.any() else 0.0)
+    return float(max(errors))
+
+
+def voxel_size(references: Sequence[Reference]) -> float:
+    """The side in millimetres of a cube as large as the usual voxel."""
+    return float(np.median([reference.labels.voxel_volume for reference in references]) ** (1 / 3))
+
+
+def _boundary(mask: Volume) -> np.ndarray:
+    """The centres of the voxel faces that bound a mask. Thick slices say little of what lies between them."""
+    centres = []
+    for axis in {0, 1, 2} - {mask.thick_axis}:
+        steps = np.diff(mask.voxels, axis=axis)
+        found = np.flatnonzero(steps)
+        index = np.unravel_index(found[:: max(1, len(found) // (10 * SAMPLES))], steps.shape)
+        centres.append(np.transpose(index) + np.eye(3)[axis] / 2)
+    return mask.to_world(np.vstack(centres))
