@@ -28,6 +28,11 @@ class Case:
     phase: str | None = None
     covariates: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def files(self) -> list[Path]:
+        """Every file that the row names."""
+        return [file for file in (*self.images, self.segmentation, self.landmarks) if file is not None]
+
 
 @dataclass(frozen=True)
 class Structure:
