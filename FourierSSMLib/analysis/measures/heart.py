@@ -1,0 +1,90 @@
+"""The heart's measures at one moment. The frame has z from apex to base and x towards the right ventricle."""
+
+from functools import partial
+
+import numpy as np
+
+from ...anatomy.chambers import cardiac_roles
+from ...geometry.volume import Volume
+from ...shapes.template import Shape, Template
+from .record import Measures, NotMeasurable
+
+MYOCARDIUM_G_PER_ML = 1.05
+MASS_COLUMN = "myocardial_mass_g"
+_SIX = ("anterior", "anteroseptal", "inferoseptal", "inferior", "inferolateral", "anterolateral")
+RINGS = {"basal": _SIX, "mid": _SIX, "apical": ("anterior", "septal", "inferior", "lateral")}
+"""The American Heart Association's segments 1 to 16, counter-clockwise seen from the apex."""
+WALL_COLUMNS = tuple(
+    f"wall_{number:02}_{name}_mm"
+    for number, name in enumerate((f"{ring}_{side}" for ring, sides in RINGS.items() for side in sides), 1)
+)
+LEVELS = np.array([[0.88, 0.8, 0.72], [0.6, 0.5, 0.4], [0.3, 0.23, 0.16]])
+"""For each ring, shares of the cavity's length from the apex; clear of the outflow tract and of the apical cap."""
+RAYS = 48
+STEP_MM = 0.5
+
+
+def cavity_column(ventricle: str) -> str:
+    return f"{ventricle}_cavity_volume_ml"
+
+
+def heart_measures(template: Template, shape: Shape, labels: Volume, sizes: Measures) -> Measures:
+    """Whatever the model's structures allow. `sizes` holds their volumes."""
+    labels = labels.cropped(labels.window(shape.pose.to_world(shape.points), 10))
+    roles = cardiac_roles(template.structures, template.encloses, labels)
+    left, wall = roles.left_cavity, roles.wall
+
+    def volume(structure: int) -> float:
+        column = f"{template.structures[structure].name}_volume_ml"
+        if (value := sizes.values[column]) is None:
+            raise NotMeasurable(sizes.reasons[column])
+        return value
+
+    measures = Measures()
+    for ventricle, cavity in (("lv", left), ("rv", roles.right_cavity)):
+        if cavity is not None:
+            measures |= Measures.of(cavity_column(ventricle), partial(volume, cavity))
+    if wall is None:
+        return measures
+    if len(template.encloses[wall]) > 1:
+        return measures | Measures.missing([MASS_COLUMN, *WALL_COLUMNS], "the wall is not the left ventricle's alone")
+    measures |= Measures.of(MASS_COLUMN, lambda: MYOCARDIUM_G_PER_ML * volume(wall))
+    if left is None:
+        return measures
+    if reason := measures.reasons.get(cavity_column("lv")):
+        return measures | Measures.missing(WALL_COLUMNS, reason)
+    return measures | _wall_thickness(labels, shape, left + 1, wall + 1)
+
+
+def _wall_thickness(labels: Volume, shape: Shape, cavity: int, wall: int) -> Measures:
+    """Along rays from the cavity's centre in each short-axis plane, so that shifted slices do no harm."""
+    blood = shape.pose.to_frame(labels.to_world(np.argwhere(labels.voxels == cavity)))
+    if not len(blood):
+        return Measures.missing(WALL_COLUMNS, "the left ventricle has no cavity")
+    half_slice = abs(shape.pose.axes[2] @ labels.affine[:3, :3]).sum() / 2
+    z = blood[:, 2]
+    levels = z.min() - half_slice + LEVELS.ravel() * (np.ptp(z) + 2 * half_slice)
+    gaps = abs(z - levels[:, None])
+    nearest = gaps <= gaps.min(1, keepdims=True) + half_slice / 2
+    centres = nearest @ blood / nearest.sum(1, keepdims=True)
+    # The first ray is half a step past anterior (y), and they turn towards the septum (x).
+    angles = (np.arange(RAYS) + 0.5) * 2 * np.pi / RAYS
+    directions = np.c_[np.sin(angles), np.cos(angles), np.zeros(RAYS)]
+    reach = np.linalg.norm(blood[:, :2] - centres[:, :2].mean(0), axis=1).max() + 30
+    rays = directions[:, None] * np.arange(0, reach, STEP_MM)[:, None]
+    met = labels.sample(shape.pose.to_world(centres[:, None, None] + rays), order=0)
+    # Papillary muscle has blood behind it, and is not wall.
+    behind_blood = ~np.logical_or.accumulate(met[..., ::-1] == cavity, axis=-1)[..., ::-1]
+    thickness = ((met == wall) & behind_blood).sum(-1).reshape(*LEVELS.shape, RAYS) * STEP_MM
+    segments = []
+    for ring, sides in zip(thickness, RINGS.values(), strict=True):
+        sector = np.round(angles / (2 * np.pi) * len(sides)) % len(sides)
+        segments += [ring[:, sector == side] for side in range(len(sides))]
+    measures = Measures()
+    for column, samples in zip(WALL_COLUMNS, segments, strict=True):
+        measures |= (
+            Measures({column: float(samples[samples > 0].mean())})
+            if samples.any()
+            else Measures.missing([column], "no myocardium is segmented there")
+        )
+    return measures
