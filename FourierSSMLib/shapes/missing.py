@@ -25,8 +25,8 @@ def fill_unseen(template: Template, shapes: Sequence[Shape]) -> list[Shape]:
     Where no case saw anything, the continuations that the shapes came with are followed.
     """
     seen = np.array([shape.seen for shape in shapes])
-    lacking = np.flatnonzero((seen.any(0) & ~seen).any(1))
-    if not len(lacking):
+    lacking = np.flatnonzero((seen.any(0) & ~seen).any(1)).tolist()
+    if not lacking:
         return list(shapes)
     points = np.array([shape.points for shape in shapes], float)
     mean, membrane = _mean_of_seen(template, points, seen), _membrane(template)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..template import Template
 
-HEART_RADIUS = 45.0
+HEART_RADIUS = 50.0
 """Millimetres, root mean square, from a heart's centre to its surfaces: the size that the paper's lengths suit."""
 COPIES = 100
 """The paper's L."""

@@ -1,0 +1,1 @@
+"""Is a model good enough, and would labelling more cases help?"""
