@@ -7,6 +7,7 @@ from vtkmodules.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray,
 from vtkmodules.vtkCommonCore import vtkPoints
 from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
 
+from .pose import Pose
 from .volume import Volume
 
 
@@ -63,6 +64,10 @@ class Mesh:
 
     def flipped(self) -> "Mesh":
         return Mesh(self.points, self.faces[:, ::-1])
+
+    def in_frame(self, pose: Pose) -> "Mesh":
+        """This LPS mesh in a pose's frame, still facing outwards."""
+        return Mesh(pose.to_frame(self.points), self.faces[:, ::-1] if pose.mirrored else self.faces)
 
     def inside(self, grid: Volume) -> np.ndarray:
         """Which of a grid's voxel centres this closed surface encloses."""

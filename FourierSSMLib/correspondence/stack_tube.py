@@ -1,0 +1,97 @@
+"""A tube of contours, closed at each end by shrinking contours and a pole."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import spsolve
+
+from ..errors import InputError
+from ..geometry.mesh import Mesh
+from ..geometry.sections import Sections, sheet
+from .fourier import evenly_spaced
+
+CAP_RADII = (0.68, 0.34)
+"""Of the contours that close an end, as shares of the last whole contour's."""
+CAP = len(CAP_RADII)
+
+
+class NotSliceable(InputError):
+    """A shape that one tube of contours cannot hold."""
+
+
+@dataclass(frozen=True)
+class Tube:
+    """One structure's part of a stack, in the canonical frame."""
+
+    contours: np.ndarray
+    """(c, n, 3), from the bottom up, counter-clockwise seen from above."""
+    poles: np.ndarray
+    """(2, 3): the bottom one and the top one."""
+    covered: np.ndarray
+    """(c,) False for contours that only continue a cut shape."""
+
+    @property
+    def points(self) -> np.ndarray:
+        return np.vstack([self.contours.reshape(-1, 3), self.poles])
+
+
+def per_point(flags: np.ndarray, n: int) -> np.ndarray:
+    """A value for each contour (c,), given to each of `Tube.points`. A pole takes that of the contour round it."""
+    return np.r_[np.repeat(flags, n), flags[[0, -1]]]
+
+
+def tube_faces(count: int, n: int) -> np.ndarray:
+    """The outward triangles over `Tube.points`, for `count` contours of n points."""
+    here = np.arange(count * n).reshape(count, n)
+    ahead = np.roll(here, -1, 1)
+    wall = np.stack([here[:-1], ahead[:-1], ahead[1:], here[:-1], ahead[1:], here[1:]], -1).reshape(-1, 3)
+    bottom = np.c_[ahead[0], here[0], np.full(n, count * n)]
+    top = np.c_[here[-1], ahead[-1], np.full(n, count * n + 1)]
+    return np.vstack([wall, bottom, top])
+
+
+def longest(sections: Sections, level: float) -> np.ndarray:
+    curves = sections.curves(level)
+    if not curves or np.ptp(curves[0], axis=0).max() < 1e-6:
+        raise NotSliceable("a structure is missing from one of its own slices, so no stack of contours can hold it")
+    return curves[0]
+
+
+def cap(mesh: Mesh, beyond: np.ndarray, rim: np.ndarray, top: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Contours (CAP, n, 3) that shrink from `rim` (n, 3) over the mesh's points marked `beyond`, and their pole.
+
+    They are the level curves of a membrane blown up over that patch. Scaled copies of the rim would leave a crescent.
+    """
+    ends = mesh.faces[beyond[mesh.faces].any(1)]
+    if not len(ends):
+        raise NotSliceable("a structure is too thin for a stack of contours")
+    edges = sparse.csr_array((np.ones(ends.size), (ends.ravel(), np.roll(ends, 1, 1).ravel())), (len(beyond),) * 2)
+    edges += edges.T
+    stiffness = (sparse.diags_array(edges.sum(1) + 1e-9) - edges).tocsr()[beyond][:, beyond]
+    height = np.zeros(len(beyond))
+    height[beyond] = spsolve(stiffness, edges.sum(1)[beyond])
+    sections, rings = Sections(Mesh(mesh.points, ends), height), [rim]
+    for radius in CAP_RADII:
+        curve = longest(sections, height.max() * (1 - radius**2))
+        rings.append(evenly_spaced(curve if top else curve[::-1], len(rim), rings[-1]))
+    summit = mesh.points[height > height.max() * (1 - CAP_RADII[-1] ** 2)]
+    return np.array(rings[1:]), summit[np.linalg.norm(summit - rings[-1].mean(0), axis=1).argmin()]
+
+
+def flat_cap(rim: np.ndarray, top: bool) -> tuple[np.ndarray, np.ndarray]:
+    """`cap` over the plane region within a contour of constant z."""
+    from skimage.measure import points_in_poly
+
+    steps = np.linspace(-0.05, 1.05, 36)
+    x, y = (rim[:, axis].min() + np.ptp(rim[:, axis]) * steps for axis in (0, 1))
+    plane = sheet(np.stack(np.broadcast_arrays(x, y[:, None], rim[:, 2].mean()), -1))
+    return cap(plane if top else plane.flipped(), points_in_poly(plane.points[:, :2], rim[:, :2]), rim, top)
+
+
+def closed(
+    body: np.ndarray, covered: np.ndarray, bottom: tuple[np.ndarray, np.ndarray], top: tuple[np.ndarray, np.ndarray]
+) -> Tube:
+    """Contours (c, n, 3) between their two caps."""
+    contours = np.concatenate([bottom[0][::-1], body, top[0]])
+    return Tube(contours, np.array([bottom[1], top[1]]), np.pad(covered, CAP, "edge"))
