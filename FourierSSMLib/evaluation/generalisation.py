@@ -48,12 +48,14 @@ class Trial:
 
     def errors(self, space: ShapeSpace, counts: Sequence[int]) -> np.ndarray:
         """(t, counts, 2): mean point-to-point and point-to-curve/surface error in mm with so many leading modes."""
-        errors = []
+        errors, outline = [], _outline(self.template)
         for target, known in zip(self.targets, self.known, strict=True):
-            scored = _some(known & ~self.template.lid)
+            faces = outline[known[outline].all(1)]
+            scored = _some(np.isin(np.arange(len(target)), faces) & ~self.template.lid)
             fits = projections(space, target, known, counts)[:, scored]
             to_points = np.linalg.norm(fits - target[scored], axis=-1)
-            errors.append(np.stack([to_points.mean(1), self._to_outline(fits, scored, target).mean(1)], 1))
+            to_outline = self._to_outline(fits, scored, Mesh(_in_space(target), faces))
+            errors.append(np.stack([to_points.mean(1), to_outline.mean(1)], 1))
         return np.array(errors)
 
     def specificity(self, space: ShapeSpace, counts: Sequence[int], random: np.random.Generator) -> np.ndarray:
@@ -65,15 +67,12 @@ class Trial:
         gaps = [[np.linalg.norm(samples - shape, axis=-1).mean(1) for shape in real] for samples in drawn]
         return np.min(gaps, 1).mean(1)
 
-    def _to_outline(self, fits: np.ndarray, scored: np.ndarray, target: np.ndarray) -> np.ndarray:
+    def _to_outline(self, fits: np.ndarray, scored: np.ndarray, target: Mesh) -> np.ndarray:
         """(counts, scored): each fitted point's distance to its own structure's surface or contour on the target."""
-        template, distances = self.template, np.zeros(fits.shape[:2])
-        starts, ends = template.contours.ravel(), np.roll(template.contours, 1, 1).ravel()
-        # A contour's segments serve as triangles of no area.
-        faces = template.faces if len(template.faces) else np.c_[starts, ends, ends]
-        for structure in np.unique(template.owner[scored]):
-            finder = SurfaceFinder(Mesh(_in_space(target), faces[template.owner[faces[:, 0]] == structure]))
-            own = template.owner[scored] == structure
+        owner, distances = self.template.owner, np.zeros(fits.shape[:2])
+        for structure in np.unique(owner[scored]):
+            finder = SurfaceFinder(Mesh(target.points, target.faces[owner[target.faces[:, 0]] == structure]))
+            own = owner[scored] == structure
             distances[:, own] = finder.distance(_in_space(fits[:, own])).reshape(len(fits), -1)
         return distances
 
@@ -86,6 +85,12 @@ def projections(space: ShapeSpace, target: np.ndarray, known: np.ndarray, counts
     for row, count in zip(weights, counts, strict=True):
         row[:count] = np.linalg.solve(gram[:count, :count], overlap[:count])
     return np.array([space.instance(row) for row in weights])
+
+
+def _outline(template: Template) -> np.ndarray:
+    """The faces; in 2D, the contours' segments as triangles of no area."""
+    starts, ends = template.contours.ravel(), np.roll(template.contours, 1, 1).ravel()
+    return template.faces if len(template.faces) else np.c_[starts, ends, ends]
 
 
 def _some(allowed: np.ndarray) -> np.ndarray:

@@ -1,14 +1,15 @@
 """What an evaluation hands back, and how it is written."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ..cases import Case
-from ..errors import InputError
 from ..files.output import atomic, refuse_overwriting
 from ..files.tables import write_table
+from ..files.writable import check_writable
 
 Row = dict[str, Any]
 
@@ -36,23 +37,25 @@ class Evaluation:
 
 def as_text(rows: Sequence[Row]) -> str:
     """A table in aligned columns."""
-    columns = [[key, *("" if row[key] is None else str(rounded(row[key])) for row in rows)] for key in rows[0]]
+    columns = [[key, *("-" if (cell := rounded(row[key])) is None else str(cell) for row in rows)] for key in rows[0]]
     padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
     return "\n".join("  ".join(line).rstrip() for line in zip(*padded, strict=True))
 
 
 def rounded(value: Any) -> Any:
-    return float(f"{value:.4g}") if isinstance(value, float) else value
+    """Four significant digits; NaN becomes an empty cell."""
+    if not isinstance(value, float):
+        return value
+    return float(f"{value:.4g}") if math.isfinite(value) else None
 
 
 def check_outputs(
     folder: Path, names: Iterable[str], source: str | Path | Sequence[Case], cases: Sequence[Case]
 ) -> None:
     """Refuse, before the long work, a folder that cannot be used or in which an input would be overwritten."""
-    inputs = [path for case in cases for path in (*case.images, case.segmentation, case.landmarks)]
+    inputs = [path for case in cases for path in case.files]
     refuse_overwriting([folder / name for name in names], [*inputs, source if isinstance(source, str | Path) else None])
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder}: is a file, but a folder is needed")
+    check_writable(folder, folder=True)
 
 
 def plot(path: Path, rows: Sequence[Row], line: str, across: tuple[str, str], panels: Mapping[str, str]) -> None:

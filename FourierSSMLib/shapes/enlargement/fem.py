@@ -15,7 +15,7 @@ def vibrations(examples: Examples, random: np.random.Generator) -> np.ndarray:
     """The real deviations, and the mean shape's modes of vibration, each with a variance of 1 / its stiffness."""
     points, dimensions = examples.mean, examples.mean.shape[1]
     nodes = points[spread_out(points, NODES)]
-    stiffness, modes = np.linalg.eigh(_stiffness(nodes, examples.radius / 2))
+    stiffness, modes = np.linalg.eigh(_stiffness(nodes, examples.radius / 4))
     elastic = stiffness > 1e-9 * stiffness[-1]
     at_nodes = (modes[:, elastic] / np.sqrt(stiffness[elastic])).T.reshape(-1, len(nodes), dimensions)
     fields = _interpolated(nodes, at_nodes, points)

@@ -1,0 +1,37 @@
+"""Cross-validate on labelled cases: is the model good enough, and would labelling more help?"""
+
+import argparse
+from pathlib import Path
+
+from ..errors import InputError
+from ..progress import Progress
+from .options import add_build_options, add_segment_options, build_options, count, segment_options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("cases", type=Path, metavar="CASES", help="a case table or folder, as for build")
+    add("-o", "--output", type=Path, required=True, metavar="DIR", help="folder for the results, tables and plots")
+    add("--shapes", action="store_true", help="test the shape model alone, with each enlargement; needs no images")
+    add("--section", action="store_true", help="with --shapes: use the 2D contours of a long section")
+    add("--folds", type=count, metavar="N", help="groups of subjects to leave out (default: 5, or 30 with --shapes)")
+    add("--no-learning-curve", dest="learning_curve", action="store_false", help="skip the smaller training sets")
+    add_build_options(parser)
+    add_segment_options(parser)
+
+
+def run(arguments: argparse.Namespace, progress: Progress) -> int:
+    options = build_options(arguments) | {"folds": arguments.folds, "learning_curve": arguments.learning_curve}
+    if arguments.shapes:
+        from ..evaluation.shapes import evaluate_shapes as evaluate
+
+        options["section"] = arguments.section
+    elif arguments.section:
+        raise InputError("--section: applies only with --shapes")
+    else:
+        from ..evaluation.segmentation import evaluate
+
+        options |= segment_options(arguments)
+    print(evaluate(arguments.cases, arguments.output, progress=progress, **options))
+    print(f"Tables and plots are in {arguments.output}")
+    return 0

@@ -1,0 +1,66 @@
+"""From each case's scores to the summary, the learning curve and the answer in plain words."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from .folds import by_subject
+from .learning import LearningCurve
+from .overlap import SCORES
+from .report import Evaluation, Row
+
+WORTHWHILE_DICE = 0.005
+FAIR_DICE = 0.8
+POOR_DICE = 0.7
+
+
+def summarise(steps: Mapping[float, Sequence[Row]], voxel_mm: float, learning_curve: bool) -> Evaluation:
+    """`steps` has the rows of scores.csv for each number of subjects trained on; the largest is the main result."""
+    sizes = sorted(steps)
+    scores = list(steps[sizes[-1]])
+    tables = {"summary": _by_structure(scores), "scores": scores}
+    verdict = [f"Is the model good enough? A voxel here is about {voxel_mm:.2f} mm across."]
+    verdict += [f"  {row['structure']}: {_quality(row, voxel_mm)}" for row in tables["summary"]]
+    verdict.append(f"  {_cases_to_check(scores)}")
+    if learning_curve:
+        tables["learning_curve"] = [{"subjects": size} | row for size in sizes for row in _by_structure(steps[size])]
+        dice = np.array([[row["dice"] for row in steps[size]] for size in sizes]).T
+        defined = np.isfinite(dice).all(1)
+        subjects = [row["subject"] for row, keep in zip(scores, defined, strict=True) if keep]
+        verdict.append(
+            LearningCurve(np.array(sizes), by_subject(dice[defined], subjects)).advice("Dice", WORTHWHILE_DICE)
+        )
+    return Evaluation(tables, "\n".join(verdict))
+
+
+def _by_structure(scores: Sequence[Row]) -> list[Row]:
+    rows = []
+    for structure in dict.fromkeys(row["structure"] for row in scores):
+        values = np.ma.masked_invalid(
+            [[row[name] for name in SCORES] for row in scores if row["structure"] == structure]
+        )
+        means = dict(zip(SCORES, values.mean(0).filled(np.nan).tolist(), strict=True))
+        lowest, missed = float(values.min(0).filled(np.nan)[0]), int((values[:, 0] == 0).filled(False).sum())
+        rows.append({"structure": structure, "cases": len(values)} | means | {"lowest_dice": lowest, "missed": missed})
+    return rows
+
+
+def _quality(row: Row, voxel_mm: float) -> str:
+    if not np.isfinite(row["mean_mm"]):
+        return "no. It was never found."
+    if row["dice"] < POOR_DICE:
+        answer = "no, not without correcting the results"
+    elif row["mean_mm"] <= voxel_mm and row["dice"] >= FAIR_DICE and not row["missed"]:
+        answer = "yes, on average it is within a voxel of your labels"
+    else:
+        answer = "only if you check each result"
+    return f"{answer} (Dice {row['dice']:.3f}, mean distance {row['mean_mm']:.2f} mm)."
+
+
+def _cases_to_check(scores: Sequence[Row]) -> str:
+    statuses = list({row["id"]: row["status"] for row in scores}.values())
+    hardest = min(scores, key=lambda row: np.nan_to_num(row["dice"], nan=1))
+    return (
+        f"Of {len(statuses)} cases, {statuses.count('failed')} failed and {statuses.count('review')} asked for review. "
+        f"Look first at {hardest['id']} ({hardest['structure']}, Dice {hardest['dice']:.3f})."
+    )
