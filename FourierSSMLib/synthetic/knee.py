@@ -14,6 +14,7 @@ from ..files.scans import write_scan
 from ..files.segmentations import write_segmentation
 from ..geometry.pose import Pose
 from ..geometry.volume import Volume
+from ..progress import Progress, counted, silent
 from .knee_bones import KneeBones
 
 STRUCTURES = (
@@ -73,12 +74,14 @@ def make_knee(random: np.random.Generator, side: str = "right", female: bool = F
     return Knee(Volume(scan, affine), Volume(np.asarray(labels, np.uint8), affine), landmarks)
 
 
-def write_knees(folder: str | Path, count: int, seed: int = 0, modality: str = "mri") -> Path:
+def write_knees(
+    folder: str | Path, count: int, seed: int = 0, modality: str = "mri", progress: Progress = silent
+) -> Path:
     """Write knees and return their case table. `modality` is mri, ct or mixed; sides and sexes take turns."""
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     cases = []
-    for number, random in enumerate(np.random.default_rng(seed).spawn(count)):
+    for number, random in enumerate(counted(np.random.default_rng(seed).spawn(count), "Making knees", count, progress)):
         name, side, female = f"knee{number + 1:02}", ("right", "left")[number % 2], number % 4 in (1, 2)
         knee = make_knee(random, side, female, ("mri", "ct")[number // 2 % 2] if modality == "mixed" else modality)
         scan, labels, clicks = (folder / f"{name}{ending}" for ending in (".nrrd", "_labels.seg.nrrd", ".mrk.json"))

@@ -1,0 +1,71 @@
+"""A 4D scan: every frame, the volume curve, and the two phases."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from ..analysis.measures import cine_function, volume_curve
+from ..cases import Case
+from ..errors import InputError
+from ..files.scans import read_frames
+from ..files.tables import write_table
+from ..geometry.volume import Volume
+from ..model import Model
+from ..progress import Progress, counted
+from ..result import Result
+from .outputs import Row, files_of, frames_folder, row_of, save, stem_of
+
+FRAME_COUNT_COLUMN = "frames"
+
+
+def save_cine(
+    model: Model, case: Case, frames: Sequence[Volume], output: Path, options: dict[str, Any], progress: Progress
+) -> Row:
+    """Write each frame's files in a folder beside `output`, and those of end-diastole under `output`'s own name."""
+    folder, ending = frames_folder(output), output.name.removeprefix(stem_of(output))
+    names = [folder / f"frame{number:02}{ending}" for number in range(1, len(frames) + 1)]
+    rows, measures = [], []
+    for number, result in enumerate(counted(_fits(model, case, frames, options), "Frames", len(frames), progress)):
+        save(result, names[number])
+        rows.append({"frame": number + 1} | row_of(result))
+        measures.append(result.measurements)
+    cine = cine_function(measures)
+    write_table(folder / "volume_curve.csv", rows)
+    if cine.volumes and find_spec("matplotlib"):
+        volume_curve(cine).savefig(folder / "volume_curve.png", dpi=150)
+    shown = cine.end_diastole or 0
+    for source, copy in zip(*(files_of(name, model.structures) for name in (names[shown], output)), strict=True):
+        shutil.copyfile(source, copy)
+    phases = {"ed_frame": cine.end_diastole, "es_frame": cine.end_systole}
+    return (
+        _review(rows)
+        | {"side": rows[0]["side"], FRAME_COUNT_COLUMN: len(frames)}
+        | {column: frame + 1 for column, frame in phases.items() if frame is not None}
+        | (measures[shown] | cine.measures).row
+    )
+
+
+def _fits(model: Model, case: Case, frames: Sequence[Volume], options: dict[str, Any]) -> Iterator[Result]:
+    views = [read_frames(path) for path in case.images[1:]]
+    for path, view in zip(case.images[1:], views, strict=True):
+        if len(view) != len(frames):
+            raise InputError(f"{path}: has {len(view)} frames, but {case.images[0]} has {len(frames)}")
+    landmarks, side = case.landmarks, case.side
+    for frame, *others in zip(frames, *views, strict=True):
+        result = model.segment(frame, landmarks, side=side, other_images=others, **options)
+        yield result
+        # Clicks belong to the first frame: the base of a heart moves a centimetre or more in one beat.
+        landmarks = None if model.image_count else landmarks
+        side, options = result.side, options | {"corrections": None}
+
+
+def _review(rows: Sequence[Row]) -> Row:
+    """Each reason once, with the frames that gave it."""
+    doubts: dict[str, list[str]] = {}
+    for row in rows:
+        if row["status"] != "ok":
+            doubts.setdefault(row["reason"], []).append(str(row["frame"]))
+    reasons = [f"frame {', '.join(frames)}: {reason}" for reason, frames in doubts.items()]
+    return {"status": "review" if reasons else "ok", "reason": "; ".join(reasons)}

@@ -1,0 +1,155 @@
+"""Segmenting every case of a table."""
+
+import shutil
+from collections.abc import Generator, Sequence
+from concurrent.futures import Executor, Future
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
+
+from .. import __version__
+from ..analysis.measures import add_cardiac_function
+from ..analysis.measures.record import REASON_COLUMN
+from ..cases import Case
+from ..errors import InputError
+from ..files.cases import file_stem, read_cases, write_cases
+from ..files.output import refuse_overwriting
+from ..files.tables import write_table
+from ..files.writable import check_writable
+from ..model import Model, load
+from ..progress import Progress, counted, silent
+from ..workers import WorkerPool
+from .cine import FRAME_COUNT_COLUMN
+from .outputs import Row, at_risk
+from .records import digest, draft_of, refuse_replacing, scratch_folder
+from .scan import Job
+
+RESULTS_TABLE = "results.csv"
+CASES_TABLE = "cases.csv"
+MOST_IN_FLIGHT = 512
+"""Enough to keep a cluster busy; a waiting case holds only its paths."""
+_LEADING_COLUMNS = ("id", "status", "reason", "side", "subject", "phase")
+_SCRATCH = ".writing-batch-"
+
+
+def segment_cases(
+    model: Model | str | Path,
+    cases: str | Path | Sequence[Case],
+    folder: str | Path,
+    *,
+    executor: Executor | None = None,
+    progress: Progress = silent,
+    overwrite: bool = False,
+    side: str | None = None,
+    search: str | None = None,
+    series: str | None = None,
+    modes: int | float | str | None = None,
+    final_pass: bool = True,
+) -> list[Row]:
+    """Segment each case into `folder`, and return the rows of its results.csv. A bad case gives a `failed` row.
+
+    Cases that are up to date are not done again. Files that the user made or edited are replaced only with
+    `overwrite`, and inputs never. `side` is for the cases that give none. The workers of an `executor` must see the
+    cases and `folder` at the same paths; without one, every core of this machine is used.
+    """
+    folder, sources = Path(folder).absolute(), [Path(each) for each in (model, cases) if isinstance(each, str | Path)]
+    check_writable(folder, folder=True)
+    structures = (model if isinstance(model, Model) else load(model)).structures
+    cases = [_located(case, side) for case in read_cases(cases)]
+    outputs = [folder / f"{file_stem(case.id)}.seg.nrrd" for case in cases]
+    tables = [folder / RESULTS_TABLE, folder / CASES_TABLE]
+    refuse_overwriting(
+        [*tables, *(file for output in outputs for file in at_risk(output, structures))],
+        [*sources, *(file for case in cases for file in case.files)],
+    )
+    for table in [] if overwrite else tables:
+        refuse_replacing(table)
+    for left_by_a_kill in folder.glob(f"{_SCRATCH}*"):
+        shutil.rmtree(left_by_a_kill, ignore_errors=True)
+    options = {"search": search, "series": series, "modes": modes, "final_pass": final_pass}
+    rows: list[Row] = [{"id": case.id} for case in cases]
+    with scratch_folder(folder, _SCRATCH) as scratch, ExitStack() as running:
+        job = _job(model, scratch / "model.fssm", options, overwrite)
+        executor = executor or running.enter_context(WorkerPool())
+        outcomes = running.enter_context(closing(_outcomes(executor, job, cases, outputs)))
+        for number, row in counted(outcomes, "Segmenting", len(cases), progress):
+            rows[number] |= row
+    rows = _with_function(rows, cases)
+    with draft_of(tables[0], overwrite) as draft:
+        write_table(draft, rows)
+    with draft_of(tables[1], overwrite) as draft:
+        write_cases(draft, list(map(_result_case, cases, rows, outputs)))
+    return rows
+
+
+def _located(case: Case, side: str | None) -> Case:
+    """With paths that hold in a worker's directory too."""
+    return replace(
+        case,
+        images=tuple(Path(image).absolute() for image in case.images),
+        landmarks=Path(case.landmarks).absolute() if case.landmarks else None,
+        side=case.side or side,
+    )
+
+
+def _job(model: Model | str | Path, copy: Path, options: dict[str, Any], overwrite: bool) -> Job:
+    """Working from a copy, a batch is all of one model even if the file is rebuilt meanwhile."""
+    if isinstance(model, Model):
+        model.save(copy)
+    else:
+        shutil.copyfile(model, copy)
+    return Job(copy, repr((__version__, digest(copy), options)), options, overwrite)
+
+
+def _outcomes(
+    executor: Executor, job: Job, cases: Sequence[Case], outputs: Sequence[Path]
+) -> Generator[tuple[int, Row], None, None]:
+    """Each case's number and row, as they finish."""
+    in_flight: dict[Future, int] = {}
+    finished: SimpleQueue[Future] = SimpleQueue()
+    waiting = enumerate(zip(cases, outputs, strict=True))
+    try:
+        for _ in cases:
+            for number, (case, output) in islice(waiting, MOST_IN_FLIGHT - len(in_flight)):
+                future = executor.submit(job.run, case, output)
+                in_flight[future] = number
+                future.add_done_callback(finished.put)
+            future = finished.get()
+            yield in_flight.pop(future), _row(future)
+    finally:
+        for future in in_flight:
+            future.cancel()
+
+
+def _row(future: Future) -> Row:
+    try:
+        return future.result()
+    except Exception as error:
+        if isinstance(error, OSError) and error.filename:
+            reason = f"{error.filename}: {error.strerror}"
+        else:
+            reason = str(error) if isinstance(error, InputError | OSError) else f"{type(error).__name__}: {error}"
+        return {"status": "failed", "reason": "; ".join(reason.splitlines())}
+
+
+def _with_function(rows: Sequence[Row], cases: Sequence[Case]) -> list[Row]:
+    """Add what needs two phases of a subject, and give every row every column, the explanation last."""
+    if any(case.phase or case.subject not in ("", case.id) for case in cases):
+        for row, case in zip(rows, cases, strict=True):
+            row |= {"subject": case.subject or case.id, "phase": case.phase}
+    add_cardiac_function([row for row in rows if row["status"] != "failed" and FRAME_COUNT_COLUMN not in row])
+    columns = dict.fromkeys(["id", "status", "reason", "side", *(column for row in rows for column in row)])
+    order = sorted(columns, key=lambda column: (column not in _LEADING_COLUMNS, column == REASON_COLUMN))
+    return [{column: row.get(column) for column in order} for row in rows]
+
+
+def _result_case(case: Case, row: Row, output: Path) -> Case:
+    if row["status"] == "failed":
+        return replace(case, segmentation=None)
+    if row.get(FRAME_COUNT_COLUMN):
+        # The label map is of one frame, so neither the 4D scan nor the clicks on its first frame go with it.
+        case = replace(case, images=(), landmarks=None)
+    return replace(case, segmentation=output, side=row["side"])

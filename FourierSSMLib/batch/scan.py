@@ -1,0 +1,107 @@
+"""One case, from its files to its outputs."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from ..cases import Case
+from ..errors import InputError
+from ..files.inputs import suffix_among
+from ..files.output import refuse_overwriting
+from ..files.scans import read_frames
+from ..files.writable import check_writable
+from ..model import Model, load
+from ..progress import Progress, silent
+from .cine import save_cine
+from .outputs import Row, at_risk, row_of, save
+from .records import Record, digest, publish, scratch_folder
+
+_SELF_CONTAINED = (".nrrd", ".nii", ".nii.gz", ".mha")
+
+
+def segment_file(
+    model: Model, case: Case, output: Path, *, overwrite: bool = False, progress: Progress = silent, **options: Any
+) -> Row:
+    """Segment one scan or cine into the label map `output` and its companions. `options` are `Model.segment`'s."""
+    if not suffix_among(output, _SELF_CONTAINED):
+        raise InputError(f"{output}: the name of a segmentation must end in .seg.nrrd, {', '.join(_SELF_CONTAINED)}")
+    check_writable(output)
+    refuse_overwriting(at_risk(output, model.structures), [*case.files, options.get("corrections")])
+    with scratch_folder(output.parent) as staged:
+        row = _stage(model, case, staged / output.name, options, progress)
+        publish(staged, output, overwrite)
+    return row
+
+
+def _stage(model: Model, case: Case, output: Path, options: dict[str, Any], progress: Progress = silent) -> Row:
+    """Segment a scan or a cine, and write its files under a name in an empty folder, ready for `publish`."""
+    options = dict(options)
+    frames = read_frames(case.images[0], options.pop("series", None))
+    try:
+        if len(frames) > 1:
+            return save_cine(model, case, frames, output, options, progress)
+        result = model.segment(frames[0], case.landmarks, side=case.side, other_images=case.images[1:], **options)
+    except InputError as error:
+        # The model was given voxels, so it cannot say which file they came from.
+        if any(file.name in str(error) for file in case.files):
+            raise
+        raise InputError(f"{case.images[0]}: {error}") from error
+    save(result, output)
+    return row_of(result)
+
+
+@dataclass(frozen=True)
+class Job:
+    """What the cases of a batch share. It is small, because it travels to a worker with each of them."""
+
+    model: Path
+    """The batch's own copy, in a temporary folder that also takes the files being written."""
+    recipe: str
+    """The version, the model's digest and the options."""
+    options: dict[str, Any]
+    overwrite: bool
+
+    def run(self, case: Case, output: Path) -> Row:
+        """Bring a case's outputs up to date, and return its row."""
+        if not case.images:
+            raise InputError("the table names no image for this case")
+        scans = [_fingerprint(case.images[0], self.options["series"]), *map(_fingerprint, case.images[1:])]
+        clicks = digest(case.landmarks) if case.landmarks else None
+        key = hashlib.sha256(repr((self.recipe, scans, clicks, case.side)).encode()).hexdigest()
+        record = Record.of(output)
+        edits = record.edits(output.parent) if record.key == key else None
+        if edits is not None and not (edits and self.overwrite):
+            return _noting(edits, record.row)
+        with TemporaryDirectory(dir=self.model.parent) as staged:
+            row = _stage(_load_once(self.model), case, Path(staged, output.name), self.options)
+            publish(Path(staged), output, self.overwrite, key, row)
+        return row
+
+
+_load_once = lru_cache(maxsize=1)(load)
+
+
+def _fingerprint(scan: Path, series: str | None = None) -> str:
+    """A digest of a scan's content. Dates would not do: copying changes them, and replacing a file need not."""
+    if scan.is_dir():
+        return repr(sorted(digest(file) for file in scan.rglob("*") if file.is_file()))
+    if scan.is_file() and suffix_among(scan, _SELF_CONTAINED):
+        return digest(scan)
+    # A detached header, or one file of a DICOM series: only the reader knows where the voxels are.
+    content = hashlib.sha256()
+    for frame in read_frames(scan, series):
+        content.update(frame.affine.tobytes())
+        content.update(np.ascontiguousarray(frame.voxels).data)
+    return content.hexdigest()
+
+
+def _noting(edits: list[str], row: Row) -> Row:
+    if not edits:
+        return row
+    note = f"your edit of {', '.join(edits)} is kept; these measures are from before it (analyze measures the edit)"
+    return row | {"status": "review", "reason": "; ".join(filter(None, [note, row["reason"]]))}

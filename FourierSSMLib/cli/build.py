@@ -1,0 +1,30 @@
+"""Learn a shape model, and how its boundaries look, from labelled cases."""
+
+import argparse
+from pathlib import Path
+
+from ..progress import Progress
+from .options import add_build_options, build_options
+from .terminal import print_fields
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("cases", type=Path, metavar="CASES", help="a case table, or a folder of images and labels")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL", help="such as femur.fssm")
+    add_build_options(parser)
+
+
+def run(arguments: argparse.Namespace, progress: Progress) -> int:
+    from ..building import build
+    from ..files.cases import read_cases
+    from ..files.output import refuse_overwriting
+    from ..files.writable import check_writable
+
+    options = build_options(arguments)
+    check_writable(arguments.output)
+    cases = read_cases(arguments.cases)
+    refuse_overwriting([arguments.output], [arguments.cases, *(file for case in cases for file in case.files)])
+    model = build(cases, **options, progress=progress)
+    model.save(arguments.output)
+    print_fields(model.describe() | {"Saved as": arguments.output})
+    return 0

@@ -1,0 +1,80 @@
+"""Segment one scan into a label map, surfaces and measures, or a whole table of scans into a folder."""
+
+import argparse
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from ..files.inputs import VOLUME_SUFFIXES, suffix_among
+from ..progress import Progress
+from .options import MODES_HELP, add_segment_options, count, modes, segment_options
+from .terminal import print_fields
+
+MOST_DOUBTS_SHOWN = 10
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", type=Path, metavar="MODEL")
+    add("source", type=Path, metavar="SCAN|CASES", help="a scan, cine or DICOM folder; a case table or folder of scans")
+    add("-o", "--output", type=Path, required=True, metavar="OUT", help="OUT.seg.nrrd for one scan, else a folder")
+    add("--overwrite", action="store_true", help="also replace files that you made or edited (never an input)")
+    add("--side", type=str.lower, choices=("left", "right"), help="default: from the table, else from the scan")
+    add("--series", help="which series of a DICOM folder that holds several")
+    add("--modes", type=modes, metavar="N", help=f"fit with fewer modes: {MODES_HELP}")
+    add_segment_options(parser)
+    add = parser.add_argument_group("one scan").add_argument
+    add("--landmarks", type=Path, metavar="FILE", help="your clicks, .mrk.json or .fcsv (default: find them)")
+    add("--corrections", type=Path, metavar="FILE", help="markups points that the boundary must pass through")
+    add("--also", type=Path, action="append", default=[], metavar="SCAN", help="a further scan of the same moment")
+    add = parser.add_argument_group("many scans").add_argument
+    add("--workers", type=count, metavar="N", help="scans to segment at once (default: one per core)")
+
+
+def run(arguments: argparse.Namespace, progress: Progress) -> int:
+    options = segment_options(arguments) | {name: getattr(arguments, name) for name in ("series", "modes", "overwrite")}
+    source, output = arguments.source, arguments.output
+    is_table, into_file = source.suffix.lower() in (".csv", ".tsv", ".txt"), suffix_among(output, VOLUME_SUFFIXES)
+    if is_table and into_file:
+        raise InputError(f"{output}: {source} is a table of cases, so the output must be a folder")
+    is_many = is_table or (source.is_dir() and not into_file)
+    return (_many if is_many else _one)(arguments, options, progress)
+
+
+def _one(arguments: argparse.Namespace, options: dict[str, Any], progress: Progress) -> int:
+    from ..batch import segment_file
+    from ..cases import Case
+    from ..model import load
+
+    case = Case("", (arguments.source, *arguments.also), landmarks=arguments.landmarks, side=arguments.side)
+    options |= {"corrections": arguments.corrections, "progress": progress}
+    print_fields(segment_file(load(arguments.model), case, arguments.output, **options) | {"saved": arguments.output})
+    return 0
+
+
+def _many(arguments: argparse.Namespace, options: dict[str, Any], progress: Progress) -> int:
+    from ..batch.cohort import RESULTS_TABLE, segment_cases
+    from ..workers import WorkerPool
+
+    for name, advice in (
+        ("landmarks", "use a landmarks column"),
+        ("also", "use the columns image_2, image_3"),
+        ("corrections", "segment that scan by itself"),
+    ):
+        if getattr(arguments, name):
+            raise InputError(f"--{name} needs one scan and an output such as OUT.seg.nrrd; in a batch, {advice}")
+    with WorkerPool(arguments.workers) as pool:
+        options |= {"side": arguments.side, "executor": pool, "progress": progress}
+        rows = segment_cases(arguments.model, arguments.source, arguments.output, **options)
+    for row in [row for row in rows if row["status"] == "review"][:MOST_DOUBTS_SHOWN]:
+        print(f"review: {row['id']}: {row['reason']}")
+    for row in rows:
+        if row["status"] == "failed":
+            print(f"error: {row['id']}: {row['reason']}", file=sys.stderr)
+    tally = Counter(row["status"] for row in rows)
+    print(
+        f"{tally['ok']} ok, {tally['review']} to review, {tally['failed']} failed: {arguments.output / RESULTS_TABLE}"
+    )
+    return int(tally["failed"] > 0)
