@@ -54,6 +54,12 @@ class Mesh:
         return unit(np.stack([np.bincount(corners, part, len(self.points)) for part in vectors.T], 1))
 
     @property
+    def point_areas(self) -> np.ndarray:
+        """(n,): each point's share of the area."""
+        thirds = np.linalg.norm(self.face_vectors, axis=1) / 3
+        return np.bincount(self.faces.ravel(), np.repeat(thirds, 3), len(self.points))
+
+    @property
     def area(self) -> float:
         return float(np.linalg.norm(self.face_vectors, axis=1).sum())
 
@@ -68,6 +74,10 @@ class Mesh:
     def in_frame(self, pose: Pose) -> "Mesh":
         """This LPS mesh in a pose's frame, still facing outwards."""
         return Mesh(pose.to_frame(self.points), self.faces[:, ::-1] if pose.mirrored else self.faces)
+
+    def part(self, kept: np.ndarray) -> "Mesh":
+        """The points marked in `kept` (n,), in their order, and the faces among them."""
+        return Mesh(self.points[kept], (kept.cumsum() - 1)[self.faces[kept[self.faces].all(1)]])
 
     def inside(self, grid: Volume) -> np.ndarray:
         """Which of a grid's voxel centres this closed surface encloses."""

@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ...anatomy.femur import femur_index
 from ...geometry.mesh import Mesh, unit
 from ...geometry.sections import Sections, area_and_centre
 from ...shapes.template import Shape, Template
@@ -51,9 +52,7 @@ class _Femur:
 
     def __init__(self, mesh: Mesh, seen: np.ndarray) -> None:
         self.mesh, self.points, self.unseen = mesh, mesh.points, mesh.points[~seen]
-        self.face_vectors = mesh.face_vectors
-        areas = np.linalg.norm(self.face_vectors, axis=1)
-        self.areas = np.bincount(mesh.faces.ravel(), np.repeat(areas, 3), len(seen))
+        self.areas = mesh.point_areas
         x, _, z = self.points.T
         condyles = x[z < z.min() + CONDYLE_TOP * np.ptp(x)]
         self.width, middle = float(np.ptp(condyles)), (condyles.min() + condyles.max()) / 2
@@ -213,7 +212,7 @@ class _Femur:
         top = z.min() + DISTAL_LENGTH_MM
         if z.max() < top or (self.unseen[:, 2] < top).any():
             raise NotMeasurable(UNCOVERED)
-        return self.face_vectors[:, 2] @ np.minimum(z - top, 0)[self.mesh.faces].mean(1) / 1000
+        return self.mesh.face_vectors[:, 2] @ np.minimum(z - top, 0)[self.mesh.faces].mean(1) / 1000
 
 
 _MEASURES: dict[str, Callable[[_Femur], Taken]] = {
@@ -231,7 +230,7 @@ _MEASURES: dict[str, Callable[[_Femur], Taken]] = {
 
 
 def femur_measures(template: Template, shape: Shape) -> Measures:
-    structure = next((index for index, each in enumerate(template.structures) if "femur" in each.name.lower()), 0)
+    structure = femur_index(template.structures)
     femur = _Femur(template.surface(shape.points, structure), shape.seen[template.members(structure)])
     measures = Measures()
     for column, take in _MEASURES.items():

@@ -57,7 +57,7 @@ def add_cardiac_function(rows: Sequence[Row]) -> None:
 
 
 def _is_of_one_phase(explanation: str) -> bool:
-    return not explanation.startswith(tuple(_columns(["lv", "rv"])))
+    return not explanation.startswith(FUNCTION_COLUMNS)
 
 
 def _letters_and_digits(phase: object) -> str:
@@ -74,6 +74,9 @@ def _ventricles(rows: Sequence[Row]) -> list[str]:
 
 def _columns(ventricles: Sequence[str]) -> list[str]:
     return [f"{ventricle}_{name}" for ventricle in ventricles for name in _FUNCTION] + ["lv_mass_g"]
+
+
+FUNCTION_COLUMNS = tuple(_columns(["lv", "rv"]))
 
 
 def _subject_function(rows: Sequence[Row], ventricles: Sequence[str]) -> Measures:
