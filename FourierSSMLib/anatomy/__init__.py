@@ -2,10 +2,11 @@
 
 from ..errors import InputError
 from .base import Anatomy
+from .femur import DistalFemur
 from .generic import Generic
 from .heart import Heart
 
-_KINDS: tuple[Anatomy, ...] = (Heart(), Generic())
+_KINDS: tuple[Anatomy, ...] = (DistalFemur(), Heart(), Generic())
 ANATOMIES = {anatomy.name: anatomy for anatomy in _KINDS}
 
 

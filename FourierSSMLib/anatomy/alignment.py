@@ -1,5 +1,6 @@
 """Rigid alignment of labelled cases that may lie in any pose, and may be each other's mirror images."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,10 +9,13 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
+from ..geometry.mesh import Mesh
 from ..geometry.pose import Pose
 from ..geometry.volume import Volume
+from ..shapes.template import Template
 
 LEFT_TO_RIGHT = np.diag([-1.0, 1.0, 1.0])
+SAMPLES = 3000
 CLEARLY_BETTER = 0.8
 """Another pose replaces the expected one only when its error is under this share of the expected one's."""
 
@@ -33,9 +37,18 @@ class Outline:
         stride = np.maximum(np.prod(extent) ** (1 / 3) / 40 / labels.spacing, 1).astype(int)
         voxels = labels.voxels[tuple(slice(None, None, step) for step in stride)]
         differs = ndimage.maximum_filter(voxels, 3) != ndimage.minimum_filter(voxels, 3)
-        index = np.random.default_rng(0).permutation(np.argwhere(differs & (voxels > 0)))[:3000]
+        index = np.random.default_rng(0).permutation(np.argwhere(differs & (voxels > 0)))[:SAMPLES]
         cut = any(part.start == 0 or part.stop == size for part, size in zip(box, labels.voxels.shape, strict=True))
         return cls(labels.to_world(index * stride), voxels[tuple(index.T)].astype(int) - 1, cut)
+
+    @classmethod
+    def of_shape(cls, template: Template, points: np.ndarray) -> "Outline":
+        """From a model's points (p, 3). Faces are drawn by area, because a stack's points crowd at its ends."""
+        random = np.random.default_rng(0)
+        faces = template.faces[~template.lid[template.faces].any(1)]
+        areas = np.linalg.norm(Mesh(points, faces).face_vectors, axis=1)
+        faces = random.choice(faces, SAMPLES, p=areas / areas.sum())
+        return cls(points[faces].mean(1), template.owner[faces[:, 0]], bool(template.lid.any()))
 
     @cached_property
     def centre(self) -> np.ndarray:
@@ -61,19 +74,20 @@ class Outline:
         return self.points[self._tree.query(np.concatenate([points, apart], -1), eps=0.5)[1]]
 
 
-def align(model: Outline, case: Outline, expected: tuple[np.ndarray, np.ndarray], mirrored: bool | None) -> Pose:
+def align(model: Outline, case: Outline, expected: Sequence[np.ndarray], mirrored: bool | None) -> Pose:
     """Where the model's frame lies in a case, by iterated closest points from many starts.
 
-    `expected` holds the likeliest axes if the case is not mirrored, and if it is. `mirrored` None means unknown.
+    `expected` holds the likeliest axes if the case is not mirrored, and if it is; it may be empty.
+    `mirrored` None means unknown.
     """
     turns = Rotation.create_group("O").as_matrix()
     fits = []
     for mirror in (False, True) if mirrored is None else (mirrored,):
         starts = model.principal_axes.T @ (-turns if mirror else turns) @ case.principal_axes
         starts, errors, _ = _closest_points(model, case, starts, 40, 3)
-        starts = np.r_[[expected[mirror]], starts[errors.argsort()[:3]]]
+        starts = np.array([*expected[mirror : mirror + 1], *starts[errors.argsort()[:4]]])
         axes, errors, origins = _closest_points(model, case, starts, 150, 12)
-        errors[0] *= CLEARLY_BETTER
+        errors[0] *= CLEARLY_BETTER if expected else 1
         best = errors.argmin()
         fits.append((errors[best] / (CLEARLY_BETTER if mirror else 1), Pose(axes[best], origins[best])))
     return min(fits, key=lambda fit: fit[0])[1]

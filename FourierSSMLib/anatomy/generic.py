@@ -30,7 +30,7 @@ class Generic:
         landmarks: Sequence[Landmarks | None],
         sides: Sequence[str | None],
     ) -> list[tuple[Pose, Landmarks]]:
-        """Every case is aligned to one of typical size. Without a side, a case is mirrored if it clearly fits better."""
+        """Every case is aligned to one of typical size. One with no side is mirrored if that clearly fits."""
         names = _shared_names(landmarks)
         outlines = [Outline.of_labels(reference.labels) for reference in references]
         radii = np.array([outline.radius for outline in outlines])
@@ -66,12 +66,17 @@ class Generic:
 
 
 def locate(
-    model: Outline, case: Outline, usual: Landmarks, given: Landmarks | None, side: str | None, upright: np.ndarray
+    model: Outline,
+    case: Outline,
+    usual: Landmarks,
+    given: Landmarks | None,
+    side: str | None,
+    upright: np.ndarray | None,
 ) -> Pose:
-    """A labelled case's pose. It is expected where its landmarks say, or else with the axes `upright`."""
-    expected = upright, upright @ LEFT_TO_RIGHT
+    """A labelled case's pose. It is expected where its landmarks say, or else with the axes `upright`, if any."""
+    expected = [] if upright is None else [upright, upright @ LEFT_TO_RIGHT]
     if usual and given and usual.keys() <= given.keys():
-        expected = _fit_landmarks(usual, given, False).axes, _fit_landmarks(usual, given, True).axes
+        expected = [_fit_landmarks(usual, given, mirrored).axes for mirrored in (False, True)]
     return align(model, case, expected, side == "left" if side else None)
 
 
