@@ -21,6 +21,7 @@ class Outcome:
     segment_seconds: float
     status: str
     dice: float
+    mean_error_mm: float
 
 
 def run_demo(folder: Path, overwrite: bool = False, progress: Progress = silent) -> Outcome:
@@ -28,7 +29,7 @@ def run_demo(folder: Path, overwrite: bool = False, progress: Progress = silent)
     from .batch.outputs import save
     from .batch.records import publish, refuse_replacing, scratch_folder
     from .building import build
-    from .evaluation.scores import dice
+    from .evaluation.overlap import structure_scores
     from .files.cases import read_cases, write_cases
     from .files.segmentations import read_reference
     from .files.writable import check_writable
@@ -48,9 +49,10 @@ def run_demo(folder: Path, overwrite: bool = False, progress: Progress = silent)
         result = model.segment(staged / TEST_SCAN, staged / TEST_LANDMARKS)
         found, segmented = result.indexed, perf_counter()
         assert held_out.segmentation is not None
-        truth = read_reference(held_out.segmentation, model.structures).labels.resampled(found)
+        truth = read_reference(held_out.segmentation, model.structures)
+        (scores,) = structure_scores(found, truth, model.template, result.shape)
         model.save(staged / MODEL_FILE)
         save(result, staged / "result.seg.nrrd")
-        overlay(result.scan, found, model.structures, 400, truth).save(staged / PICTURE)
+        overlay(result.scan, found, model.structures, 400, truth.labels).save(staged / PICTURE)
         publish(staged, folder / MODEL_FILE, overwrite)
-    return Outcome(built - started, segmented - built, result.review.status, dice(found.voxels > 0, truth.voxels > 0))
+    return Outcome(built - started, segmented - built, result.review.status, scores["dice"], scores["mean_mm"])

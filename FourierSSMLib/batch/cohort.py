@@ -1,5 +1,6 @@
 """Segmenting every case of a table."""
 
+import logging
 import shutil
 from collections.abc import Generator, Sequence
 from concurrent.futures import Executor, Future
@@ -71,12 +72,16 @@ def segment_cases(
         shutil.rmtree(left_by_a_kill, ignore_errors=True)
     options = {"search": search, "series": series, "modes": modes, "final_pass": final_pass}
     rows: list[Row] = [{"id": case.id} for case in cases]
+    kept = 0
     with scratch_folder(folder, _SCRATCH) as scratch, ExitStack() as running:
         job = _job(model, scratch / "model.fssm", options, overwrite)
         executor = executor or running.enter_context(WorkerPool())
         outcomes = running.enter_context(closing(_outcomes(executor, job, cases, outputs)))
-        for number, row in counted(outcomes, "Segmenting", len(cases), progress):
+        for number, row, is_kept in counted(outcomes, "Segmenting", len(cases), progress):
             rows[number] |= row
+            kept += is_kept
+    if kept:
+        logging.getLogger(__name__).info("%d of %d results were already there and are kept", kept, len(cases))
     rows = _with_function(rows, cases)
     with draft_of(tables[0], overwrite) as draft:
         write_table(draft, rows)
@@ -106,8 +111,8 @@ def _job(model: Model | str | Path, copy: Path, options: dict[str, Any], overwri
 
 def _outcomes(
     executor: Executor, job: Job, cases: Sequence[Case], outputs: Sequence[Path]
-) -> Generator[tuple[int, Row], None, None]:
-    """Each case's number and row, as they finish."""
+) -> Generator[tuple[int, Row, bool], None, None]:
+    """Each case's number and what `Job.run` returned, as they finish."""
     in_flight: dict[Future, int] = {}
     finished: SimpleQueue[Future] = SimpleQueue()
     waiting = enumerate(zip(cases, outputs, strict=True))
@@ -118,13 +123,13 @@ def _outcomes(
                 in_flight[future] = number
                 future.add_done_callback(finished.put)
             future = finished.get()
-            yield in_flight.pop(future), _row(future)
+            yield in_flight.pop(future), *_outcome(future)
     finally:
         for future in in_flight:
             future.cancel()
 
 
-def _row(future: Future) -> Row:
+def _outcome(future: Future) -> tuple[Row, bool]:
     try:
         return future.result()
     except Exception as error:
@@ -132,7 +137,7 @@ def _row(future: Future) -> Row:
             reason = f"{error.filename}: {error.strerror}"
         else:
             reason = str(error) if isinstance(error, InputError | OSError) else f"{type(error).__name__}: {error}"
-        return {"status": "failed", "reason": "; ".join(reason.splitlines())}
+        return {"status": "failed", "reason": "; ".join(reason.splitlines())}, False
 
 
 def _with_function(rows: Sequence[Row], cases: Sequence[Case]) -> list[Row]:

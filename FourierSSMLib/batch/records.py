@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -27,6 +27,8 @@ class Record:
     key: str = ""
     """A digest of everything that the result depends on."""
     row: dict[str, Any] = field(default_factory=dict)
+    own_clicks: list[str] = field(default_factory=list)
+    """The digests of the landmarks and corrections given to one scan by itself: work that a batch must not undo."""
     written: dict[str, str] = field(default_factory=dict)
     """Each file's digest."""
     replaced: dict[str, str] = field(default_factory=dict)
@@ -79,10 +81,10 @@ def scratch_folder(folder: Path, prefix: str = ".writing-") -> Iterator[Path]:
                 folder.rmdir()
 
 
-def publish(staged: Path, output: Path, overwrite: bool, key: str = "", row: dict[str, Any] | None = None) -> None:
+def publish(staged: Path, output: Path, overwrite: bool, record: Record | None = None) -> None:
     """Move the files under `staged` to `output`'s folder, or none of them if one would replace a user's work."""
     files = {file.relative_to(staged).as_posix(): file for file in sorted(staged.rglob("*")) if file.is_file()}
-    _move_in(files, output, overwrite, key, row or {})
+    _move_in(files, output, overwrite, record or Record())
 
 
 @contextmanager
@@ -91,12 +93,12 @@ def draft_of(output: Path, overwrite: bool) -> Iterator[Path]:
     draft = output.with_name(f".writing-{output.name}")
     try:
         yield draft
-        _move_in({output.name: draft}, output, overwrite, "", {})
+        _move_in({output.name: draft}, output, overwrite, Record())
     finally:
         draft.unlink(missing_ok=True)
 
 
-def _move_in(files: dict[str, Path], output: Path, overwrite: bool, key: str, row: dict[str, Any]) -> None:
+def _move_in(files: dict[str, Path], output: Path, overwrite: bool, record: Record) -> None:
     folder, earlier = output.parent, Record.of(output)
     written = {name: digest(file) for name, file in files.items()}
     present = {name: digest(folder / name) for name in written if (folder / name).exists()}
@@ -110,7 +112,7 @@ def _move_in(files: dict[str, Path], output: Path, overwrite: bool, key: str, ro
             stale.unlink()
     # The record goes first: were we killed after moving a file but before recording it, it would seem the user's.
     with atomic(_record_file(output)) as temporary:
-        temporary.write_text(json.dumps(asdict(Record(key, row, written, present))))
+        temporary.write_text(json.dumps(asdict(replace(record, written=written, replaced=present))))
     for name in sorted(written, key=lambda name: name == output.name):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         files[name].replace(folder / name)

@@ -34,7 +34,8 @@ def segment_file(
     refuse_overwriting(at_risk(output, model.structures), [*case.files, options.get("corrections")])
     with scratch_folder(output.parent) as staged:
         row = _stage(model, case, staged / output.name, options, progress)
-        publish(staged, output, overwrite)
+        clicks = [digest(file) for file in (case.landmarks, options.get("corrections")) if isinstance(file, Path)]
+        publish(staged, output, overwrite, Record(row=row, own_clicks=clicks))
     return row
 
 
@@ -66,21 +67,27 @@ class Job:
     options: dict[str, Any]
     overwrite: bool
 
-    def run(self, case: Case, output: Path) -> Row:
-        """Bring a case's outputs up to date, and return its row."""
+    def run(self, case: Case, output: Path) -> tuple[Row, bool]:
+        """Bring a case's outputs up to date. Returns its row, and whether an earlier result was kept."""
         if not case.images:
             raise InputError("the table names no image for this case")
         scans = [_fingerprint(case.images[0], self.options["series"]), *map(_fingerprint, case.images[1:])]
-        clicks = digest(case.landmarks) if case.landmarks else None
+        clicks = [digest(case.landmarks)] if case.landmarks else []
         key = hashlib.sha256(repr((self.recipe, scans, clicks, case.side)).encode()).hexdigest()
         record = Record.of(output)
         edits = record.edits(output.parent) if record.key == key else None
-        if edits is not None and not (edits and self.overwrite):
-            return _noting(edits, record.row)
+        if edits == []:
+            return record.row, True
+        if edits and not self.overwrite:
+            return _doubted(
+                record.row, f"your edit of {', '.join(edits)} is kept; the measures are from before it"
+            ), True
+        if record.own_clicks not in ([], clicks) and output.exists() and not self.overwrite:
+            return _doubted(record.row, "made separately with your own clicks, so kept and not redone"), True
         with TemporaryDirectory(dir=self.model.parent) as staged:
             row = _stage(_load_once(self.model), case, Path(staged, output.name), self.options)
-            publish(Path(staged), output, self.overwrite, key, row)
-        return row
+            publish(Path(staged), output, self.overwrite, Record(key, row))
+        return row, False
 
 
 _load_once = lru_cache(maxsize=1)(load)
@@ -100,8 +107,5 @@ def _fingerprint(scan: Path, series: str | None = None) -> str:
     return content.hexdigest()
 
 
-def _noting(edits: list[str], row: Row) -> Row:
-    if not edits:
-        return row
-    note = f"your edit of {', '.join(edits)} is kept; these measures are from before it (analyze measures the edit)"
-    return row | {"status": "review", "reason": "; ".join(filter(None, [note, row["reason"]]))}
+def _doubted(row: Row, reason: str) -> Row:
+    return row | {"status": "review", "reason": "; ".join(filter(None, [reason, row["reason"]]))}

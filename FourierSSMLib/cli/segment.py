@@ -12,7 +12,7 @@ from ..progress import Progress
 from .options import MODES_HELP, add_segment_options, count, modes, segment_options
 from .terminal import print_fields
 
-MOST_DOUBTS_SHOWN = 10
+MOST_REASONS_SHOWN = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -68,11 +68,9 @@ def _many(arguments: argparse.Namespace, options: dict[str, Any], progress: Prog
     with WorkerPool(arguments.workers) as pool:
         options |= {"side": arguments.side, "executor": pool, "progress": progress}
         rows = segment_cases(arguments.model, arguments.source, arguments.output, **options)
-    for row in [row for row in rows if row["status"] == "review"][:MOST_DOUBTS_SHOWN]:
-        print(f"review: {row['id']}: {row['reason']}")
-    for row in rows:
-        if row["status"] == "failed":
-            print(f"error: {row['id']}: {row['reason']}", file=sys.stderr)
+    for status, label, stream in (("review", "review", sys.stdout), ("failed", "error", sys.stderr)):
+        for row in [row for row in rows if row["status"] == status][:MOST_REASONS_SHOWN]:
+            print(f"{label}: {row['id']}: {row['reason']}", file=stream)
     tally = Counter(row["status"] for row in rows)
     print(
         f"{tally['ok']} ok, {tally['review']} to review, {tally['failed']} failed: {arguments.output / RESULTS_TABLE}"
