@@ -87,8 +87,10 @@ def match(
 
 
 def _doubts(cases: Sequence[LabelledCase], shapes: Sequence[Shape], errors: np.ndarray, voxel: float) -> Iterator[str]:
-    usual = np.median([shape.points for shape in shapes], 0)
-    gaps = np.array([np.linalg.norm(shape.points - usual, axis=1)[shape.seen].mean() for shape in shapes])
+    points = np.array([shape.points - shape.points.mean(0) for shape in shapes])
+    sizes = points.std((1, 2), keepdims=True)
+    points *= np.median(sizes) / sizes
+    gaps = np.linalg.norm(points - np.median(points, 0), axis=2).mean(1)
     for case, error, gap in zip(cases, errors, gaps, strict=True):
         if error > max(OUTLYING * np.median(errors), voxel / 2):
             fault = f"its shape lies {error:.1f} mm from its labels, where {np.median(errors):.1f} mm is usual"

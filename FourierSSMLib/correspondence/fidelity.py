@@ -15,8 +15,8 @@ SAMPLES = 300
 def shape_error(template: Template, shape: Shape, reference: Reference) -> float:
     """The mean distance in millimetres from the labels' boundary to the shape, for the worst structure.
 
-    What lies beyond the lid of a cut bone is not modelled, and does not count. The voxels' own steps leave about
-    a fifth of a voxel even for a perfect shape.
+    The cut end of a bone does not count. The voxels' own steps leave about a fifth
+    of a voxel even for a perfect shape.
     """
     errors, labels = [], reference.labels
     for structure in range(len(template.structures)):
@@ -27,7 +27,7 @@ def shape_error(template: Template, shape: Shape, reference: Reference) -> float
         boundary = shape.pose.to_frame(np.random.default_rng(0).permutation(boundary)[:SAMPLES])
         shell = template.surface(shape.points, structure)
         closest, faces = SurfaceFinder(shell).closest(boundary)
-        modelled = ~template.lid[template.members(structure)][shell.faces[faces]].any(1)
+        modelled = (shape.seen & ~template.lid)[template.members(structure)][shell.faces[faces]].all(1)
         errors.append(np.linalg.norm(boundary - closest, axis=1)[modelled].mean() if modelled.any() else 0.0)
     return float(max(errors))
 
