@@ -12,6 +12,7 @@ _PUBLIC = {
     "Result": "result",
     "analyze": "analysis.cohort",
     "build": "building",
+    "complete": "analysis.completion",
     "evaluate": "evaluation.segmentation",
     "evaluate_shapes": "evaluation.shapes",
     "load": "model",

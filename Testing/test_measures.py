@@ -13,6 +13,7 @@ from FourierSSMLib.analysis.measures import (
     volume_curve,
 )
 from FourierSSMLib.geometry.distance import SurfaceFinder
+from FourierSSMLib.geometry.pose import Pose
 
 
 @pytest.fixture(scope="module", params=[0, 1])
@@ -80,6 +81,12 @@ def test_heart_walls_and_volumes_match_the_phantom(heart):
     values = measured("heart", heart).values
     for column, truth in heart.truth.items():
         assert values[column] == pytest.approx(truth, abs=0.5 if column.endswith("mm") else 0.01 * truth), column
+
+
+def test_anterior_is_told_from_the_right_ventricle_when_the_header_is_mirrored(heart):
+    mirror = Pose(np.diag([1.0, -1, 1]), np.zeros(3))
+    mirrored = measured("heart", heart, points=mirror.to_frame(heart.shape.points), pose=heart.shape.pose.after(mirror))
+    assert mirrored.values == pytest.approx(measured("heart", heart).values, abs=0.05)
 
 
 def test_half_a_heart_has_no_volume(heart):

@@ -105,7 +105,7 @@ def heart_phantom(random: np.random.Generator, slice_spacing: float = 8.0) -> Ph
     depths = {
         "lv": radius - from_axis,
         "myocardium": radius + wall + bulge * np.cos(np.arctan2(x, y) - towards) - from_axis,
-        "rv": 20 - np.hypot(x - 66, y),
+        "rv": 20 - np.hypot(x - 66, y - z / 4),
     }
     depths = {name: np.minimum(depth, ends) for name, depth in depths.items()}
     labels = grid.with_voxels(np.select([depth > 0 for depth in depths.values()], [1, 2, 3]).astype(np.uint8))

@@ -9,7 +9,16 @@ from .plots import bulls_eye, volume_curve
 from .record import Measures
 from .size import size_measures
 
-__all__ = ["Cine", "Measures", "add_cardiac_function", "bulls_eye", "cine_function", "is_cut", "measure", "volume_curve"]
+__all__ = [
+    "Cine",
+    "Measures",
+    "add_cardiac_function",
+    "bulls_eye",
+    "cine_function",
+    "is_cut",
+    "measure",
+    "volume_curve",
+]
 
 
 def measure(anatomy: str, template: Template, shape: Shape, labels: Volume) -> Measures:

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from ...anatomy.chambers import cardiac_roles
+from ...geometry.pose import Pose
 from ...geometry.volume import Volume
 from ...shapes.template import Shape, Template
 from .record import Measures, NotMeasurable
@@ -20,6 +21,7 @@ WALL_COLUMNS = tuple(
 )
 LEVELS = np.array([[0.88, 0.8, 0.72], [0.6, 0.5, 0.4], [0.3, 0.23, 0.16]])
 """For each ring, shares of the cavity's length from the apex; clear of the outflow tract and of the apical cap."""
+CLEAR_LEAN = 0.1
 RAYS = 48
 STEP_MM = 0.5
 
@@ -53,15 +55,35 @@ def heart_measures(template: Template, shape: Shape, labels: Volume, sizes: Meas
         return measures
     if reason := measures.reasons.get(cavity_column("lv")):
         return measures | Measures.missing(WALL_COLUMNS, reason)
-    return measures | _wall_thickness(labels, shape, left + 1, wall + 1)
+    pose = shape.pose
+    if roles.right_cavity is not None and _lean(labels, pose, left + 1, roles.right_cavity + 1) < -CLEAR_LEAN:
+        pose = Pose(pose.axes * np.array([[1], [-1], [1]]), pose.origin)
+    return measures | _wall_thickness(labels, pose, left + 1, wall + 1)
 
 
-def _wall_thickness(labels: Volume, shape: Shape, cavity: int, wall: int) -> Measures:
+def _voxels(labels: Volume, pose: Pose, value: int) -> np.ndarray:
+    return pose.to_frame(labels.to_world(np.argwhere(labels.voxels == value)))
+
+
+def _lean(labels: Volume, pose: Pose, left: int, right: int) -> float:
+    """Positive if y is anterior, as it is unless the header is mirrored, which stacks of slices often are.
+
+    The right ventricle winds forwards round the left as it rises to its outflow tract, and thins out that way.
+    """
+    ours, theirs = _voxels(labels, pose, right), _voxels(labels, pose, left)
+    if not len(ours) or not len(theirs):
+        return 0
+    x, y, z = (ours - theirs.mean(0)).T
+    angle, height = ((each - each.mean()) / (each.std() + 1e-6) for each in (np.arctan2(y, x), z))
+    return float(np.mean(angle * height + angle**3 / 2))
+
+
+def _wall_thickness(labels: Volume, pose: Pose, cavity: int, wall: int) -> Measures:
     """Along rays from the cavity's centre in each short-axis plane, so that shifted slices do no harm."""
-    blood = shape.pose.to_frame(labels.to_world(np.argwhere(labels.voxels == cavity)))
+    blood = _voxels(labels, pose, cavity)
     if not len(blood):
         return Measures.missing(WALL_COLUMNS, "the left ventricle has no cavity")
-    half_slice = abs(shape.pose.axes[2] @ labels.affine[:3, :3]).sum() / 2
+    half_slice = abs(pose.axes[2] @ labels.affine[:3, :3]).sum() / 2
     z = blood[:, 2]
     levels = z.min() - half_slice + LEVELS.ravel() * (np.ptp(z) + 2 * half_slice)
     gaps = abs(z - levels[:, None])
@@ -72,7 +94,7 @@ def _wall_thickness(labels: Volume, shape: Shape, cavity: int, wall: int) -> Mea
     directions = np.c_[np.sin(angles), np.cos(angles), np.zeros(RAYS)]
     reach = np.linalg.norm(blood[:, :2] - centres[:, :2].mean(0), axis=1).max() + 30
     rays = directions[:, None] * np.arange(0, reach, STEP_MM)[:, None]
-    met = labels.sample(shape.pose.to_world(centres[:, None, None] + rays), order=0)
+    met = labels.sample(pose.to_world(centres[:, None, None] + rays), order=0)
     # Papillary muscle has blood behind it, and is not wall.
     behind_blood = ~np.logical_or.accumulate(met[..., ::-1] == cavity, axis=-1)[..., ::-1]
     thickness = ((met == wall) & behind_blood).sum(-1).reshape(*LEVELS.shape, RAYS) * STEP_MM

@@ -1,0 +1,71 @@
+"""The part of a shape that is there: points on its surface, without the faces that a saw or a scan's edge made."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ...geometry.mesh import Mesh, unit
+
+MOST_SAMPLES = 30_000
+NEIGHBOURS = 12
+PLANES_TRIED = 200
+FEWEST_ON_A_CUT = 25
+CUT_SHARE = 0.7
+"""Of the surface near a plane, the share that lies on it if it is a cut. A curved surface gives under half."""
+
+
+@dataclass(frozen=True)
+class Fragment:
+    """Samples spread evenly over the surface, in random order."""
+
+    points: np.ndarray
+    """(n, 3) LPS."""
+    normals: np.ndarray
+    owner: np.ndarray
+    """(n,) which structure."""
+
+    @classmethod
+    def of(cls, shells: Mapping[int, Mesh], spacing: float, flatness: float, random: np.random.Generator) -> "Fragment":
+        """About one sample per `spacing` squared. A cut face is flat within `flatness` millimetres."""
+        vectors = np.vstack([mesh.face_vectors for mesh in shells.values()])
+        corners = np.vstack([mesh.points[mesh.faces] for mesh in shells.values()])
+        owner = np.repeat(list(shells), [len(mesh.faces) for mesh in shells.values()])
+        areas = np.linalg.norm(vectors, axis=1).cumsum()
+        count = int(np.clip(areas[-1] / spacing**2, NEIGHBOURS, MOST_SAMPLES))
+        faces = random.permutation(
+            np.searchsorted(areas, (np.arange(count) + random.random(count)) / count * areas[-1])
+        )
+        points = np.einsum("nc,nci->ni", random.dirichlet(np.ones(3), count), corners[faces])
+        whole = cls(points, unit(vectors[faces]), owner[faces])
+        return whole[~_on_cuts(whole, flatness)]
+
+    def __getitem__(self, which: np.ndarray | slice) -> "Fragment":
+        return Fragment(self.points[which], self.normals[which], self.owner[which])
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+
+def _on_cuts(fragment: Fragment, flatness: float) -> np.ndarray:
+    """A cut is a plane that the surface follows exactly and then leaves at once; anatomy curves away gradually."""
+    points, normals = fragment.points - fragment.points.mean(0), fragment.normals
+    near = KDTree(points).query(points[::4], NEIGHBOURS)[1]
+    mean_normals = normals[near].mean(1)
+    flattest = np.argsort(-np.linalg.norm(mean_normals, axis=1).round(3), kind="stable")[:PLANES_TRIED]
+    cut = np.zeros(len(points), bool)
+    for patch in near[flattest]:
+        if cut[patch[0]]:
+            continue
+        for _ in range(3):
+            centre, facing = points[patch].mean(0), normals[patch].mean(0)
+            normal = np.linalg.svd(points[patch] - centre, full_matrices=False)[2][-1]
+            normal *= np.sign(normal @ facing)
+            heights, alike = abs((points - centre) @ normal), normals @ normal > 0.85
+            patch = np.flatnonzero(alike & (heights < flatness))
+            if len(patch) < NEIGHBOURS:
+                break
+        if len(patch) >= max(FEWEST_ON_A_CUT, CUT_SHARE * np.sum(alike & (heights < 5 * flatness))):
+            cut |= (normals @ normal > 0.5) & (heights < 2 * flatness)
+    return cut

@@ -1,0 +1,53 @@
+"""Restore the likeliest whole shape, with its uncertainty, from a partial surface or label map in any pose."""
+
+import argparse
+from pathlib import Path
+
+from ..errors import InputError
+from ..progress import Progress, counted
+from .terminal import print_fields
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", type=Path, metavar="MODEL")
+    add("partial", type=Path, metavar="PARTIAL", help="a surface, open or closed, or a label map")
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="SURFACE",
+        help="such as whole.vtp; STL holds no uncertainty",
+    )
+    add("--side", choices=("left", "right"), help="default: whichever fits better")
+    add("--structure", metavar="NAME", help="the structure that a surface is part of (default: the model's first)")
+
+
+def run(arguments: argparse.Namespace, progress: Progress) -> int:
+    from ..analysis.completion import complete
+    from ..files.inputs import SURFACE_SUFFIXES, suffix_among
+    from ..files.output import refuse_overwriting
+    from ..files.writable import check_writable
+    from ..model import load
+
+    if not suffix_among(arguments.output, SURFACE_SUFFIXES):
+        raise InputError(f"{arguments.output}: the name of a surface must end in {', '.join(SURFACE_SUFFIXES)}")
+    check_writable(arguments.output)
+    refuse_overwriting([arguments.output], [arguments.model, arguments.partial])
+    model = load(arguments.model)
+    for partial in counted([arguments.partial], "Completing", 1, progress):
+        whole = complete(model, partial, arguments.side, arguments.structure)
+    whole.save(arguments.output)
+    uncertainty = whole.uncertainty[whole.restored]
+    print_fields(
+        {
+            "Side": ("left" if whole.shape.pose.mirrored else "right") if model.sided else "",
+            "Restored": f"{whole.restored_share:.0%} of the surface",
+            "Uncertainty there": f"{uncertainty.mean():.1f} mm, at most {uncertainty.max():.1f}"
+            if uncertainty.size
+            else "",
+            "Saved as": arguments.output,
+        }
+    )
+    return 0
