@@ -1,75 +1,96 @@
 """Berg's correspondence: each structure is one tube of Fourier contours, taken in the canonical frame."""
 
-from collections.abc import Sequence
-
 import numpy as np
-from scipy import ndimage
+from scipy import sparse
+from scipy.sparse.linalg import spsolve
 
 from ..anatomy.base import Anatomy
-from ..cases import Reference, Structure
+from ..cases import Reference
+from ..geometry.coarse import coarse_surface, coarsened
+from ..geometry.distance import SurfaceFinder
 from ..geometry.isosurface import mask_surface
+from ..geometry.mesh import Mesh, unit
 from ..geometry.pose import Pose
 from ..geometry.volume import Volume
 from ..settings import Settings
 from ..shapes.template import Shape, Template
 from .fourier import smooth
+from .stack_bent import bent_tube, dome_sheets, femur_sheets
 from .stack_plain import rounded_tube, sliced_tube
-from .stack_tube import CAP, NotSliceable, tube_faces
+from .stack_plan import femur_of, femur_plan, stack_template
+from .stack_tube import CAP, NotSliceable
 
 __all__ = ["NotSliceable", "stack_shape", "stack_template"]
 
-DESCRIPTORS = 32
-POINT_BUDGET = 2900
-
-
-def stack_template(
-    structures: Sequence[Structure],
-    encloses: Sequence[Sequence[int]],
-    references: Sequence[Reference],
-    poses: Sequence[Pose],
-    anatomy: Anatomy,
-    settings: Settings,
-) -> Template:
-    """Choose the number and size of the contours from the training set, where `settings` leaves them open."""
-    extents = np.median([_extent(ref.labels, pose) for ref, pose in zip(references, poses, strict=True)], 0)
-    voxels_across, voxels_along = extents
-    count = settings.slices or int(np.clip(2 * voxels_along, 12, 20 if anatomy.shifted_slices else 28))
-    n = int(np.clip(min(POINT_BUDGET / len(structures) / (count + 2 * CAP), 2.5 * voxels_across), 32, 64)) // 4 * 4
-    descriptors = settings.descriptors or min(DESCRIPTORS, 3 * n // 4)
-    n, count = max(n, descriptors), count + 2 * CAP
-    size = count * n + 2
-    starts = size * np.arange(len(structures))
-    return Template(
-        tuple(structures),
-        tuple(map(tuple, encloses)),
-        np.vstack([tube_faces(count, n) + start for start in starts]),
-        np.repeat(np.arange(len(structures)), size),
-        np.zeros(size * len(structures), bool),
-        np.vstack([np.arange(count * n).reshape(count, n) + start for start in starts]),
-        descriptors,
-    )
+MANY_VOXELS = 600_000
+UPSIDE_DOWN = Pose(np.diag([1.0, -1, -1]), np.zeros(3))
 
 
 def stack_shape(template: Template, reference: Reference, pose: Pose, anatomy: Anatomy, settings: Settings) -> Shape:
     """One case's stack. Raises `NotSliceable` if a structure cannot be cut into contours."""
-    labels, tubes = reference.labels, []
-    for structure in range(len(template.structures)):
+    labels, femur = reference.labels, femur_of(template.structures, anatomy)
+    points, seen, meshes = np.zeros((len(template.owner), 3)), np.ones(len(template.owner), bool), {}
+    for structure, length in enumerate(template.cut_lengths):
         mask = labels.with_voxels(template.filled(labels.voxels, structure))
         if not mask.voxels.any():
             raise NotSliceable(f"{template.structures[structure].name} is empty")
-        count, n = template.contours[template.owner[template.contours[:, 0]] == structure].shape
+        own = template.owner == structure
+        count, n = template.contours[own[template.contours[:, 0]]].shape
         if anatomy.shifted_slices and labels.thick_axis is not None:
-            tubes.append(sliced_tube(mask, pose, count - 2 * CAP, n))
+            points[own] = sliced_tube(mask, pose, count - 2 * CAP, n)
+            continue
+        mesh = meshes[structure] = _closed_surface(mask, reference.surface).in_frame(pose)
+        if structure == femur:
+            points[own], seen[own] = bent_tube(mesh, femur_sheets(mesh, *femur_plan(settings)), n)
+        elif length:
+            turn = UPSIDE_DOWN if length < 0 else Pose.identity()
+            mesh = mesh.in_frame(turn)
+            tube, seen[own] = bent_tube(mesh, dome_sheets(mesh, count - CAP, abs(length)), n)
+            points[own] = turn.to_world(tube)
         else:
-            mesh = reference.surface or mask_surface(mask)
-            tubes.append(rounded_tube(mesh.in_frame(pose), count - 2 * CAP, n))
-    points = smooth(template, np.vstack([tube.points for tube in tubes]))
-    return Shape(points, np.ones(len(points), bool), pose)
+            points[own] = rounded_tube(mesh, count - 2 * CAP, n)
+    points = smooth(template, points)
+    sawn = seen & _at_edge(labels, pose.to_world(points)) & ~template.lid & (not anatomy.shifted_slices)
+    seen &= ~sawn
+    for structure, mesh in meshes.items():
+        own = template.owner == structure
+        points[own] = _settled(template.surface(points, structure), (seen & ~template.lid)[own], mesh)
+    return Shape(smooth(template, _rounded_off(template, points, sawn)), seen, pose)
 
 
-def _extent(labels: Volume, pose: Pose) -> tuple[float, float]:
-    """About how many voxels the labels span across the frame's z, and along it."""
-    box = ndimage.find_objects((labels.voxels > 0).astype(np.uint8))[0]
-    sizes = np.array([part.stop - part.start for part in box])
-    along = np.abs(pose.axes[2] @ labels.affine[:3, :3] / labels.spacing).argmax()
-    return float(np.delete(sizes, along).mean()), float(sizes[along])
+def _closed_surface(mask: Volume, exact: Mesh | None) -> Mesh:
+    if exact is not None and np.linalg.norm(exact.face_vectors.sum(0)) < 1e-6 * exact.area:
+        return exact
+    if mask.thick_axis is None and np.count_nonzero(mask.voxels) > MANY_VOXELS:
+        return coarse_surface(coarsened(mask, 2.2 * mask.spacing.min()))
+    return mask_surface(mask)
+
+
+def _at_edge(labels: Volume, points: np.ndarray) -> np.ndarray:
+    """Which points of a surface lie where the scan ends rather than where the structure does."""
+    index = labels.to_index(points)
+    margin = np.clip(0.8 / labels.spacing, 0.3, 1)
+    return (np.minimum(index, np.array(labels.voxels.shape) - 1 - index) + 0.5 < margin).any(1)
+
+
+def _settled(stack: Mesh, free: np.ndarray, surface: Mesh) -> np.ndarray:
+    """Move the `free` points along their normals until the faces between them, which cut corners, lie on `surface`."""
+    faces = stack.faces[free[stack.faces].all(1)]
+    centres, normals = stack.points[faces].mean(1), unit(Mesh(stack.points, faces).face_vectors)
+    near = surface.part(surface.points[:, 2] < stack.points[:, 2].max() + 20)
+    gaps = ((SurfaceFinder(near).closest(centres, 3)[0] - centres) * normals).sum(1)
+    totals, counts = (np.bincount(faces.ravel(), weights, len(free)) for weights in (np.repeat(gaps, 3), None))
+    return stack.points + stack.normals * (totals / np.maximum(counts, 1))[:, None]
+
+
+def _rounded_off(template: Template, points: np.ndarray, sawn: np.ndarray) -> np.ndarray:
+    """Replace the flat faces where the scan's edge cut a structure by the thin plate that continues its surface."""
+    if not sawn.any() or sawn.mean() > 0.5:
+        return points
+    laplacian = sparse.diags_array(template.neighbours.sum(1)) - template.neighbours
+    bending = (laplacian @ laplacian).tocsr()[sawn]
+    plate = spsolve(bending[:, sawn], -bending[:, ~sawn] @ points[~sawn]).reshape(-1, 3)
+    normals = Mesh(points, template.faces).normals[sawn]
+    points = points.copy()
+    points[sawn] += normals * ((plate - points[sawn]) * normals).sum(1, keepdims=True).clip(0)
+    return points

@@ -8,14 +8,14 @@ from ..geometry.pose import Pose
 from ..geometry.sections import Sections, area_and_centre, sheet
 from ..geometry.volume import Volume
 from .fourier import evenly_spaced
-from .stack_tube import Tube, cap, closed, flat_cap, longest
+from .stack_tube import cap, closed, flat_cap, longest
 
 PIXEL_BLUR = 0.6
 END_INSET = 0.7
 """How far the outermost contours lie from a rounded end, in contour spacings."""
 
 
-def rounded_tube(mesh: Mesh, count: int, n: int) -> Tube:
+def rounded_tube(mesh: Mesh, count: int, n: int) -> np.ndarray:
     """`count` contours of n points through a whole surface given in the frame, and caps that lie on its ends."""
     z = mesh.points[:, 2]
     inset = END_INSET * np.ptp(z) / (count - 1 + 2 * END_INSET)
@@ -23,10 +23,10 @@ def rounded_tube(mesh: Mesh, count: int, n: int) -> Tube:
     sections = Sections(mesh, z)
     body = np.array([evenly_spaced(longest(sections, level), n) for level in levels])
     ends = cap(mesh, z < levels[0], body[0], top=False), cap(mesh, z > levels[-1], body[-1], top=True)
-    return closed(body, np.ones(count, bool), *ends)
+    return closed(body, *ends)
 
 
-def sliced_tube(mask: Volume, pose: Pose, count: int, n: int) -> Tube:
+def sliced_tube(mask: Volume, pose: Pose, count: int, n: int) -> np.ndarray:
     """Each contour is the outline on the scan's nearest slice, since neighbouring slices may be shifted.
 
     The flat ends lie half a slice beyond the last slices that show the structure.
@@ -50,7 +50,7 @@ def sliced_tube(mask: Volume, pose: Pose, count: int, n: int) -> Tube:
     levels = np.linspace(heights.min() - half, heights.max() + half, count)
     nearest = np.abs(levels[:, None] - heights).argmin(1)
     body = outlines[nearest] + np.outer(levels - heights[nearest], [0, 0, 1])[:, None]
-    return closed(body, np.ones(count, bool), flat_cap(body[0], top=False), flat_cap(body[-1], top=True))
+    return closed(body, flat_cap(body[0], top=False), flat_cap(body[-1], top=True))
 
 
 def _outline(places: np.ndarray, mask: np.ndarray, n: int) -> np.ndarray:

@@ -1,7 +1,5 @@
 """A tube of contours, closed at each end by shrinking contours and a pole."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
@@ -20,29 +18,8 @@ class NotSliceable(InputError):
     """A shape that one tube of contours cannot hold."""
 
 
-@dataclass(frozen=True)
-class Tube:
-    """One structure's part of a stack, in the canonical frame."""
-
-    contours: np.ndarray
-    """(c, n, 3), from the bottom up, counter-clockwise seen from above."""
-    poles: np.ndarray
-    """(2, 3): the bottom one and the top one."""
-    covered: np.ndarray
-    """(c,) False for contours that only continue a cut shape."""
-
-    @property
-    def points(self) -> np.ndarray:
-        return np.vstack([self.contours.reshape(-1, 3), self.poles])
-
-
-def per_point(flags: np.ndarray, n: int) -> np.ndarray:
-    """A value for each contour (c,), given to each of `Tube.points`. A pole takes that of the contour round it."""
-    return np.r_[np.repeat(flags, n), flags[[0, -1]]]
-
-
 def tube_faces(count: int, n: int) -> np.ndarray:
-    """The outward triangles over `Tube.points`, for `count` contours of n points."""
+    """The outward triangles over `count` contours of n points, from the bottom up, then the two poles."""
     here = np.arange(count * n).reshape(count, n)
     ahead = np.roll(here, -1, 1)
     wall = np.stack([here[:-1], ahead[:-1], ahead[1:], here[:-1], ahead[1:], here[1:]], -1).reshape(-1, 3)
@@ -89,9 +66,6 @@ def flat_cap(rim: np.ndarray, top: bool) -> tuple[np.ndarray, np.ndarray]:
     return cap(plane if top else plane.flipped(), points_in_poly(plane.points[:, :2], rim[:, :2]), rim, top)
 
 
-def closed(
-    body: np.ndarray, covered: np.ndarray, bottom: tuple[np.ndarray, np.ndarray], top: tuple[np.ndarray, np.ndarray]
-) -> Tube:
-    """Contours (c, n, 3) between their two caps."""
-    contours = np.concatenate([bottom[0][::-1], body, top[0]])
-    return Tube(contours, np.array([bottom[1], top[1]]), np.pad(covered, CAP, "edge"))
+def closed(body: np.ndarray, bottom: tuple[np.ndarray, np.ndarray], top: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+    """The points (p, 3) of contours (c, n, 3) between their two caps, in the order of `tube_faces`."""
+    return np.vstack([*bottom[0][::-1], *body, *top[0], bottom[1], top[1]])

@@ -43,6 +43,9 @@ class Template:
     """(c, n) the point indices of each closed contour of a Fourier stack; c is 0 for a registered mesh."""
     descriptors: int = 0
     """Fourier descriptors kept per contour."""
+    cut_lengths: tuple[float, ...] = ()
+    """For each structure of a stack, the millimetres from its natural end to its lid: negative if that is at the
+    bottom, and 0 if it has none."""
 
     @cached_property
     def neighbours(self) -> sparse.csr_array:

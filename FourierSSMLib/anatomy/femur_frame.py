@@ -1,0 +1,141 @@
+"""Berg's canonical frame (section 2.1), found from a femur's label alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..cases import Landmarks
+from ..errors import InputError
+from ..geometry.coarse import coarse_surface, coarsened
+from ..geometry.cut_end import CutEnd
+from ..geometry.mesh import Mesh, unit
+from ..geometry.pose import Pose
+from ..geometry.volume import Volume
+from .femur_sketch import rough_pose
+
+BLOCK = 2.05
+"""Millimetres: the frame rests on centroids, which coarse voxels give as well as fine ones."""
+DEPTH = 62.0
+"""A usual femur's condyles from front to back. The heights below are millimetres above its tip, and scale with it."""
+CONDYLE_TOP = 30.0
+FLARE_TOP = 50.0
+SIGHT = 58.0
+"""The frame looks no higher than this, so that it is the same for a whole bone and for what a knee scan shows."""
+SHAFT_AHEAD = 4.4
+"""How far the shaft's centre at that height usually lies in front of the lower end's centroid, along Berg's axis."""
+MEDIAL_DROP = 8.4
+"""How much lower the medial condyle usually reaches than the lateral one, along Berg's axis."""
+TIPS_APART = 48.0
+SHAFT_CLICK = 90.0
+ROUNDS = 5
+
+
+@dataclass(frozen=True)
+class Bone:
+    """A femur's label in one pose, as weighted points that fill it and as a coarse surface."""
+
+    filling: np.ndarray
+    weights: np.ndarray
+    surface: Mesh
+
+    def seen_from(self, pose: Pose) -> "Bone":
+        return Bone(pose.to_frame(self.filling), self.weights, self.surface.in_frame(pose))
+
+    def centroid(self, share: np.ndarray) -> np.ndarray:
+        weights = self.weights * share
+        return weights @ self.filling / max(weights.sum(), 1e-9)
+
+    def section_centre(self, level: float, thickness: float) -> np.ndarray:
+        return self.centroid((1 - np.abs(self.filling[:, 2] - level) / thickness).clip(0))
+
+    def below(self, level: float, blur: float) -> np.ndarray:
+        """Each point's share in the part below a level. The soft border lets the iteration settle."""
+        return ((level - self.filling[:, 2]) / blur + 0.5).clip(0, 1)
+
+
+def tip_and_size(points: np.ndarray) -> tuple[float, float]:
+    """The lowest z of a femur's surface in its frame, and its size relative to a usual one.
+
+    Size is taken from front to back, because knee scans often cut the sides off.
+    """
+    tip = points[:, 2].min()
+    return float(tip), float(np.ptp(points[points[:, 2] < tip + np.ptp(points[points[:, 2] < 0, 0]) / 2, 1]) / DEPTH)
+
+
+def shaft_reach(mesh: Mesh) -> float:
+    """The z, in the frame, up to which the shaft is whole."""
+    return float(mesh.points[CutEnd.of(mesh).height(mesh.points) >= 0, 2].min())
+
+
+def find_frame(mask: Volume, mirrored: bool | None, clicks: Landmarks | None) -> tuple[Pose, Landmarks]:
+    """The frame of a boolean femur mask, and the three landmarks in LPS.
+
+    If `mirrored` is None, the side comes from the user's `clicks` or else from the shape.
+    """
+    shares = coarsened(mask, BLOCK)
+    filled = np.nonzero(shares.voxels)
+    surface = coarse_surface(shares)
+    pose, size = rough_pose(surface)
+    pose = pose.after(Pose(np.eye(3), np.array([0, 0, 20 * size])))
+    filling = shares.to_world(np.transpose(filled))
+    distal = pose.to_frame(filling)[:, 2] < SHAFT_CLICK * size
+    near_knee = pose.to_frame(surface.points)[:, 2] < (SHAFT_CLICK + 40) * size
+    bone = Bone(filling[distal], shares.voxels[filled][distal], surface.part(near_knee))
+    pose = _refined(bone, pose, 0, 2)
+    if mirrored is None and clicks:
+        mirrored = bool((clicks["medial"] - clicks["lateral"]) @ pose.axes[0] < 0)
+    if _looks_left(bone.seen_from(pose)) if mirrored is None else mirrored:
+        pose = pose.after(Pose(np.diag([-1.0, 1, 1]), np.zeros(3)))
+    pose = _refined(bone, pose, MEDIAL_DROP, ROUNDS)
+    bone = bone.seen_from(pose)
+    tip, size = tip_and_size(bone.surface.points)
+    found = pose.to_world(np.array([*_condyle_centres(bone, tip, size), _shaft_centre(bone, tip, size)]))
+    return pose, dict(zip(("medial", "lateral", "shaft"), found, strict=True))
+
+
+def _condyle_centres(bone: Bone, tip: float, size: float) -> tuple[np.ndarray, np.ndarray]:
+    """The centroids of the lower end's halves, +x first."""
+    low, plus = bone.below(tip + CONDYLE_TOP * size, 4 * size), (bone.filling[:, 0] / (6 * size) + 0.5).clip(0, 1)
+    return bone.centroid(low * plus), bone.centroid(low * (1 - plus))
+
+
+def _shaft_centre(bone: Bone, tip: float, size: float) -> np.ndarray:
+    return bone.section_centre(min(tip + SHAFT_CLICK * size, shaft_reach(bone.surface) - 4 * size), 3 * size)
+
+
+def _halves(points: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
+    """The points on the +x and the -x side of the notch."""
+    plus, minus = points[points[:, 0] > 8 * size], points[points[:, 0] < -8 * size]
+    if not len(plus) or not len(minus):
+        raise InputError("the femur's label does not show two condyles")
+    return plus, minus
+
+
+def _refined(whole: Bone, pose: Pose, medial_drop: float, rounds: int) -> Pose:
+    """Berg's iteration: measure the centres in the present frame, and move the frame onto them."""
+    for _ in range(rounds):
+        bone = whole.seen_from(pose)
+        tip, size = tip_and_size(bone.surface.points)
+        plus, minus = _condyle_centres(bone, tip, size)
+        sight = min(tip + SIGHT * min(size, 1), shaft_reach(bone.surface) - 2 * size)
+        lower_end = bone.centroid(bone.below(min(tip + FLARE_TOP * size, sight), 4 * size))
+        _, back, up = bone.section_centre(sight, 3 * size) - lower_end
+        # Seen from the front the flare is a cone, whose sections stay centred on any axis through its apex.
+        # So the sideways tilt is taken from the condyles.
+        plus_tip, minus_tip = (half[:, 2].min() for half in _halves(bone.surface.points, size))
+        sideways = ((minus_tip - plus_tip) / size - medial_drop) / TIPS_APART
+        z = unit(np.array([sideways, (back + SHAFT_AHEAD * size) / max(up, 15 * size), 1]))
+        y = unit(np.cross(z, plus - minus))
+        pose = pose.after(Pose(np.array([np.cross(y, z), y, z]), (plus + minus) / 2))
+    return pose
+
+
+def _looks_left(bone: Bone) -> bool:
+    """Whether +x is lateral, for a bone that stands on both condyles.
+
+    The shaft leans laterally, and the bone is deeper from front to back on that side, where the trochlea rises higher.
+    """
+    points = bone.surface.points
+    tip, size = tip_and_size(points)
+    plus, minus = (np.ptp(half[:, 1]) for half in _halves(points[points[:, 2] < tip + 45 * size], size))
+    return bool(_shaft_centre(bone, tip, size)[0] + plus - minus > 0)

@@ -1,0 +1,39 @@
+"""Where a scan, a label or a saw has cut a long bone off."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .mesh import Mesh, unit
+
+DEPTH = 1.5
+"""Millimetres below the cut face that its steps and rounded edges reach."""
+
+
+@dataclass(frozen=True)
+class CutEnd:
+    """A plane just below the flat, perhaps oblique, end at the top of a closed mesh."""
+
+    normal: np.ndarray
+    offset: float
+
+    @classmethod
+    def of(cls, mesh: Mesh) -> "CutEnd":
+        vectors, centres = mesh.face_vectors, mesh.points[mesh.faces].mean(1)
+        top = mesh.points[:, 2].max()
+        end = (centres[:, 2] > top - 6) & (unit(vectors)[:, 2] > 0.6)
+        if not end.any():
+            return cls(np.array([0, 0, 1.0]), top - DEPTH)
+        for reach in (2 * DEPTH, DEPTH):
+            normal = unit(vectors[end].sum(0))
+            offset = np.average(centres[end] @ normal, weights=vectors[end, 2])
+            end = (centres @ normal > offset - reach) & (centres[:, 2] > top - 25) & (unit(vectors)[:, 2] > 0.3)
+        return cls(normal, float(offset - DEPTH))
+
+    def height(self, points: np.ndarray) -> np.ndarray:
+        """Millimetres above the plane."""
+        return points @ self.normal - self.offset
+
+    def extruded(self, mesh: Mesh, length: float) -> Mesh:
+        """The mesh with its end drawn out along z, so that it can be cut into contours above where it stopped."""
+        return Mesh(mesh.points + np.outer(self.height(mesh.points) > 0, [0, 0, length]), mesh.faces)
