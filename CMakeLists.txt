@@ -1,0 +1,21 @@
+cmake_minimum_required(VERSION 3.28.0...3.28.0 FATAL_ERROR)
+
+project(FourierSSM)
+
+set(EXTENSION_CONTRIBUTORS "The FourierSSM contributors")
+set(EXTENSION_DESCRIPTION "Learns a statistical shape model from a few labelled scans, then segments, measures and compares new ones, with no GPU.")
+set(EXTENSION_DEPENDS "NA")
+set(EXTENSION_LICENSE_FILE "${CMAKE_CURRENT_SOURCE_DIR}/LICENSE")
+set(EXTENSION_README_FILE "${CMAKE_CURRENT_SOURCE_DIR}/README.md")
+set(EXTENSION_HOMEPAGE "" CACHE STRING "Where the project is published")
+set(EXTENSION_ICONURL "" CACHE STRING "Where Resources/FourierSSM.png is published")
+set(EXTENSION_SCREENSHOTURLS "" CACHE STRING "Where the pictures in docs/images are published")
+
+find_package(Slicer REQUIRED)
+include(${Slicer_USE_FILE})
+
+add_subdirectory(FourierSSM)
+add_subdirectory(FourierSSMLib)
+
+include(${Slicer_EXTENSION_GENERATE_CONFIG})
+include(${Slicer_EXTENSION_CPACK})

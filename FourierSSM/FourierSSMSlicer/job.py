@@ -1,0 +1,169 @@
+"""Long work that the caller can watch and cancel.
+
+A job is written as a generator that yields its progress between short steps. Cancelling closes the generator,
+so its `with` and `finally` blocks are what stop the child process and clear up.
+"""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import wraps
+from itertools import count
+from pathlib import Path
+from typing import Any, Generic, ParamSpec, TypeVar
+
+import FourierSSMLib
+from FourierSSMLib.errors import InputError
+
+T = TypeVar("T")
+P = ParamSpec("P")
+
+
+@dataclass(frozen=True)
+class Status:
+    step: str = "Starting"
+    done: int = 0
+    total: int = 0
+
+
+Steps = Generator[Status, None, T]
+
+
+class Job(Generic[T]):
+    """Starts at once. Call `wait`, or `poll` from a timer; a job that nothing refers to any more is cancelled."""
+
+    result: T
+
+    def __init__(self, steps: Steps[T]) -> None:
+        self._steps = steps
+        self.status = Status()
+        self.running = True
+        self.poll()
+
+    def poll(self) -> bool:
+        """Take the next short step, and say whether there is more to do. Raises what the job raises."""
+        if self.running:
+            self.running = False
+            try:
+                self.status = next(self._steps)
+                self.running = True
+            except StopIteration as end:
+                self.result = end.value
+        return self.running
+
+    def wait(self, meanwhile: Callable[[], object] = lambda: None) -> T:
+        """The result. Pass `slicer.app.processEvents` to keep the application responsive."""
+        while self.poll():
+            meanwhile()
+            time.sleep(0.02)
+        return self.result
+
+    def cancel(self) -> None:
+        self.running = False
+        self._steps.close()
+
+
+def job(steps: Callable[P, Steps[T]]) -> Callable[P, Job[T]]:
+    """Make a generator function return a `Job`."""
+
+    @wraps(steps)
+    def start(*args: P.args, **kwargs: P.kwargs) -> Job[T]:
+        return Job(steps(*args, **kwargs))
+
+    return start
+
+
+def command(name: str, *inputs: Path, output: Path, **options: Any) -> Steps[str]:
+    """Run `fourierssm NAME INPUTS -o OUTPUT --OPTION=VALUE` in a child process, and return its notes to the user.
+
+    An option is left out if None or False, is a flag if True, and is repeated if a list.
+    """
+    arguments = [name, *(path.absolute() for path in inputs), "-o", output.absolute(), "--progress=json"]
+    for option, values in options.items():
+        flag = "--" + option.replace("_", "-")
+        for value in values if isinstance(values, list) else [values]:
+            arguments += [] if value is None or value is False else [flag if value is True else f"{flag}={value}"]
+    existed, leftovers = output.exists(), _unfinishedWrites(output)
+    with tempfile.TemporaryDirectory(prefix="FourierSSM-", ignore_cleanup_errors=True) as scratch:
+        # Files, not pipes: reading one never blocks, and the child never waits for us.
+        progress, notes = Path(scratch, "progress"), Path(scratch, "notes")
+        process = _start(arguments, progress, notes)
+        try:
+            with progress.open(encoding="utf-8", errors="replace") as lines:
+                status = Status()
+                while process.poll() is None:
+                    for line in lines.readlines():
+                        with suppress(ValueError, TypeError):
+                            status = Status(**json.loads(line))
+                    yield status
+        finally:
+            if process.poll() is None:
+                _stop(process)
+                for folder in _unfinishedWrites(output) - leftovers:
+                    shutil.rmtree(folder, ignore_errors=True)
+                if not existed and output.is_dir() and not any(output.iterdir()):
+                    output.rmdir()
+        said = re.sub(r"(?m)^error: ", "", notes.read_text(encoding="utf-8", errors="replace")).strip()
+    if process.returncode:
+        raise InputError(said or f"fourierssm {name} stopped with status {process.returncode}")
+    return said
+
+
+@contextmanager
+def keptOnSuccess(wanted: Path) -> Iterator[Path]:
+    """A new folder, named like `wanted`, that is removed if the job fails or is cancelled."""
+    folder = unusedPath(wanted)
+    try:
+        yield folder
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+
+
+def unusedPath(wanted: Path) -> Path:
+    """`wanted`, or the same with the first number that is free."""
+    numbered = (wanted.with_stem(f"{wanted.stem}-{number}") if number > 1 else wanted for number in count(1))
+    return next(path for path in numbered if not path.exists())
+
+
+def _start(arguments: list[Any], progress: Path, notes: Path) -> subprocess.Popen[bytes]:
+    scratch = str(progress.parent)
+    with progress.open("wb") as stdout, notes.open("wb") as stderr:
+        return subprocess.Popen(
+            [sys.executable, "-u", "-m", "FourierSSMLib", *arguments],  # Slicer sets sys.executable to PythonSlicer.
+            stdin=subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=stderr,
+            cwd=Path(FourierSSMLib.__file__).parent.parent,
+            env=os.environ | {"PYTHONIOENCODING": "utf-8", "TMPDIR": scratch},
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    """End the whole tree: PythonSlicer is only a launcher, and a batch has workers."""
+    if sys.platform == "win32":
+        kill = ["taskkill", "/T", "/F", "/PID", str(process.pid)]
+        subprocess.run(kill, capture_output=True, creationflags=subprocess.CREATE_NO_WINDOW, check=False)
+    else:
+        os.killpg(process.pid, signal.SIGTERM)
+        try:
+            process.wait(0.5)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+
+def _unfinishedWrites(output: Path) -> set[Path]:
+    """The folders in which the library writes a file before it moves it into place."""
+    return set((output if output.is_dir() else output.parent).glob(".writing-*"))

@@ -1,0 +1,136 @@
+"""Segmenting a cohort on disk, and bringing its results into the scene one at a time."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import slicer
+
+from FourierSSMLib.analysis.measures.record import REASON_COLUMN, Measures
+from FourierSSMLib.batch.cohort import CASES_TABLE, RESULTS_TABLE
+from FourierSSMLib.batch.outputs import files_of, stem_of
+from FourierSSMLib.errors import InputError
+from FourierSSMLib.files.cases import COLUMNS, read_cases
+from FourierSSMLib.files.landmarks import read_landmarks
+from FourierSSMLib.files.output import atomic
+from FourierSSMLib.files.scans import read_scan
+from FourierSSMLib.files.tables import parse_number, read_table
+
+from ..job import Steps, command, job, unusedPath
+from ..scene import display
+from ..scene.frame import WORLD, addScan, scanOf
+from ..scene.links import link, linked, linkedTo, remove, setVisible
+from .loading import loadModel, whileUnchanged
+from .record import Record, isEdited, scanUnder
+from .results import attach, showMeasures, showSurfaces
+
+DOUBTFUL_FIRST = {"review": 0, "failed": 1}
+_readTable = whileUnchanged(read_table)
+
+
+class CohortLogic:
+    @job
+    def startBatch(
+        self, model: str | Path, cases: str | Path, folder: str | Path, **options: Any
+    ) -> Steps[list[dict[str, str]]]:
+        """Segment a table or folder into `folder`, and give `batchResults`. `options` are `fourierssm segment`'s.
+
+        Cases that were finished before a cancel are kept, and are not done again.
+        """
+        table = Path(folder, RESULTS_TABLE)
+        before = _writtenAt(table)
+        try:
+            yield from command("segment", Path(model), Path(cases), output=Path(folder), **options)
+        except InputError:
+            if _writtenAt(table) == before:  # Otherwise only some cases failed, and their rows say why.
+                raise
+        return self.batchResults(folder)
+
+    def batchResults(self, folder: str | Path) -> list[dict[str, str]]:
+        """The rows of a batch's results.csv: those to review, those that failed, then the rest."""
+        rows = _readTable(Path(folder, RESULTS_TABLE))
+        if any(not {"id", "status", "reason"} <= set(row) for row in rows):
+            raise InputError(f"{Path(folder, RESULTS_TABLE)}: is not a table of FourierSSM's results")
+        return sorted(rows, key=lambda row: DOUBTFUL_FIRST.get(row["status"], 2))
+
+    def openCase(self, model: str | Path, folder: str | Path, caseID: str) -> slicer.vtkMRMLSegmentationNode:
+        """Load one of a batch's results with its scan. It can then be corrected like any other."""
+        loaded = loadModel(model)
+        row = next((row for row in self.batchResults(folder) if row["id"] == caseID), None)
+        case = next((case for case in read_cases(Path(folder, CASES_TABLE)) if case.id == caseID), None)
+        if row is None or case is None:
+            raise InputError(f"{folder}: has no case {caseID}")
+        if case.segmentation is None:
+            raise InputError(f"{caseID} failed: {row['reason']}")
+        if not case.images:
+            raise InputError(f"{caseID}: is a 4D scan; its frames' results are in {folder}")
+        scan = read_scan(case.images[0])
+        landmarks = read_landmarks(case.landmarks, list(loaded.hints)) if case.landmarks else {}
+        files = zip(loaded.structures, files_of(case.segmentation, loaded.structures)[2:], strict=True)
+        surfaces = {structure.name: display.readSurface(file) for structure, file in files}
+        node = slicer.modules.segmentations.logic().LoadSegmentationFromFile(str(case.segmentation))
+        if node is None:
+            raise InputError(f"{case.segmentation}: cannot be read as a segmentation")
+        node.SetName(slicer.mrmlScene.GenerateUniqueName(f"{caseID} segmentation"))
+        node.CreateDefaultDisplayNodes()
+        volumeNode = addScan(scan, caseID)
+        if landmarks:
+            link(volumeNode, "landmarks", display.addPoints(f"{caseID} landmarks", landmarks, WORLD))
+        attach(node, volumeNode)
+        showSurfaces(node, surfaces, WORLD)
+        showMeasures(node, _measures(row))
+        record = Record.begin(model, scanOf(volumeNode), landmarks, side=case.side)
+        record = replace(record, side=case.side, status=row["status"], reason=row["reason"])
+        record.keepOn(node, str(case.segmentation))
+        return node
+
+    def saveCase(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> Path:
+        """Write an edited or corrected result over the batch's own. Running the batch again leaves it alone."""
+        results = linkedTo(scanUnder(segmentationNode), "scan", "vtkMRMLSegmentationNode")
+        file = next((Record.of(node).file for node in results if Record.of(node).file), None)
+        if file is None:
+            raise InputError(f"{segmentationNode.GetName()}: was not opened from a batch")
+        storage = slicer.vtkMRMLSegmentationStorageNode()
+        with atomic(file) as temporary:
+            storage.SetFileName(str(temporary))
+            if not storage.WriteData(segmentationNode):
+                raise InputError(f"{file}: cannot be written")
+        Record.of(segmentationNode).keepOn(segmentationNode, file)
+        return Path(file)
+
+    def saveScene(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> Path:
+        """Save the whole scene beside an opened case's result, under a name that is still free."""
+        file = Path(Record.of(segmentationNode).file)
+        scene = unusedPath(file.with_name(f"{stem_of(file)}.mrb"))
+        slicer.util.setSliceViewerLayers(background=scanUnder(segmentationNode))
+        with atomic(scene) as temporary:
+            if not slicer.mrmlScene.WriteToMRB(str(temporary)):
+                raise InputError(f"{scene}: cannot be written")
+        return scene
+
+    def hasUnsavedWork(self, volumeNode: slicer.vtkMRMLScalarVolumeNode) -> bool:
+        """Whether an opened case has edits, or a newer result, that are not in the batch's folder."""
+        results = linkedTo(volumeNode, "scan", "vtkMRMLSegmentationNode")
+        return bool(results) and (not Record.of(results[-1]).file or any(map(isEdited, results)))
+
+    def closeCase(self, volumeNode: slicer.vtkMRMLScalarVolumeNode) -> bool:
+        """Take an opened case out of the scene. With unsaved work it is only hidden, and the answer is False."""
+        results = linkedTo(volumeNode, "scan", "vtkMRMLSegmentationNode")
+        points = {linked(volumeNode, "landmarks"), *(linked(node, "corrections") for node in results)} - {None}
+        if self.hasUnsavedWork(volumeNode):
+            for node in (*results, *points):
+                setVisible(node, False)
+            return False
+        for node in (*results, *points, volumeNode):
+            remove(node)
+        return True
+
+
+def _writtenAt(path: Path) -> int | None:
+    return path.stat().st_mtime_ns if path.exists() else None
+
+
+def _measures(row: dict[str, str]) -> Measures:
+    other = {*COLUMNS, "status", "reason", REASON_COLUMN}
+    values = {column: parse_number(text) for column, text in row.items() if column not in other}
+    return Measures(values, {column: row.get(REASON_COLUMN, "") for column, value in values.items() if value is None})

@@ -1,0 +1,140 @@
+"""The shape model itself: its modes, what differs between groups, and what a partial shape lacks."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import slicer
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
+
+from FourierSSMLib.errors import InputError
+from FourierSSMLib.files.cases import read_cases
+from FourierSSMLib.files.segmentations import write_segmentation
+from FourierSSMLib.files.surfaces import write_surface
+from FourierSSMLib.model import Model
+
+from ..dependencies import ensureInstalled
+from ..job import Steps, command, job, keptOnSuccess
+from ..scene import display
+from ..scene.frame import WORLD, Frame
+from ..scene.links import addNode, linked, part, parts, remove
+from ..scene.segments import labelsOf, segmentNames
+from .loading import ModelSource, loadModel, whileUnchanged
+from .results import colourByUncertainty
+from .training import asInTraining
+
+DIFFERENCE_FILE = "difference.vtp"
+SIGNIFICANCE = 0.05
+_readCases = whileUnchanged(read_cases)
+
+
+class ExploringLogic(ScriptedLoadableModuleLogic):
+    """Its nodes belong to the module's parameter node, so there is one of each in a scene."""
+
+    def showShape(self, model: ModelSource, weights: Sequence[float] = ()) -> list[slicer.vtkMRMLModelNode]:
+        """The mean shape, moved along the first modes of the plain model by so many standard deviations each."""
+        loaded = loadModel(model)
+        space, coefficients = loaded.plain, np.zeros(loaded.plain.rank)
+        if len(weights) > space.rank:
+            raise InputError(f"The model has only {space.rank} modes.")
+        coefficients[: len(weights)] = np.multiply(weights, np.sqrt(space.variances[: len(weights)]))
+        points, owner, nodes = space.instance(coefficients), self.getParameterNode(), []
+        for number, structure in enumerate(loaded.structures):
+            node = part(owner, f"shape{number}", "vtkMRMLModelNode", "Shape")
+            node.SetName(f"Shape of {structure.name}")
+            display.setSurface(node, loaded.template.surface(points, number), WORLD)
+            node.GetDisplayNode().SetColor(*structure.colour)
+            node.GetDisplayNode().SetOpacity(0.4 if loaded.template.encloses[number] else 1.0)
+            node.SetDisplayVisibility(True)
+            nodes.append(node)
+        for stale in set(parts(owner, "vtkMRMLModelNode")) - {*nodes, linked(owner, "difference")}:
+            remove(stale)
+        return nodes
+
+    def varianceShares(self, model: ModelSource) -> np.ndarray:
+        """Each mode's percentage of the training shapes' variance."""
+        variances = loadModel(model).plain.variances
+        return 100 * variances / variances.sum()
+
+    def plotVariance(self, model: ModelSource) -> slicer.vtkMRMLPlotChartNode:
+        shares, owner = self.varianceShares(model), self.getParameterNode()
+        if not len(shares):
+            raise InputError("The model was built from one shape, so it has no variance to plot.")
+        chart = part(owner, "chart", "vtkMRMLPlotChartNode", "Variance")
+        nodes = {
+            "chart": chart,
+            "table": part(owner, "variances", "vtkMRMLTableNode", "Variance"),
+            "series": [chart.GetNthPlotSeriesNode(index) for index in range(chart.GetNumberOfPlotSeriesNodes())],
+        }
+        columns = np.c_[np.arange(1, len(shares) + 1), shares, np.cumsum(shares)]
+        slicer.util.plot(columns, 0, ["Mode", "of each mode", "so far"], "Variance", show=False, nodes=nodes)
+        chart.SetXAxisTitle("Mode")
+        chart.SetYAxisTitle("% of the training shapes' variance")
+        return chart
+
+    def covariatesIn(self, table: str | Path) -> list[str]:
+        """The columns that an analysis can compare by."""
+        return list(dict.fromkeys(name for case in _readCases(table) for name in case.covariates))
+
+    @job
+    def startAnalysis(
+        self, model: str | Path, cases: str | Path, folder: str | Path, by: str | None = None
+    ) -> Steps[Path]:
+        """Measure a cohort and write its report in a new folder named like `folder`. `by` is a column to compare by."""
+        ensureInstalled()
+        with keptOnSuccess(Path(folder)) as output:
+            yield from command("analyze", Path(model), Path(cases), output=output, by=by)
+        return output
+
+    def showDifference(
+        self, analysis: str | Path, *, withoutSize: bool = False, significantOnly: bool = False
+    ) -> slicer.vtkMRMLModelNode:
+        """The mean shape, coloured by the difference that an analysis found. `analysis` is its folder."""
+        mesh, arrays = display.readSurface(Path(analysis, DIFFERENCE_FILE))
+        variant = "_without_size" if withoutSize else ""
+        difference = arrays[f"difference{variant}_mm"]
+        shown = (
+            np.where(arrays[f"p_corrected{variant}"] < SIGNIFICANCE, difference, 0) if significantOnly else difference
+        )
+        node = part(self.getParameterNode(), "difference", "vtkMRMLModelNode", "Group difference")
+        display.setSurface(node, mesh, WORLD, **arrays, shown_mm=shown)
+        limit = float(np.abs(difference).max())
+        display.colourBy([node], "shown_mm", display.DIFFERENCE, (-limit, limit))
+        node.SetDisplayVisibility(True)
+        return node
+
+    @job
+    def startCompletion(
+        self,
+        model: str | Path,
+        partialNode: slicer.vtkMRMLModelNode | slicer.vtkMRMLSegmentationNode,
+        side: str | None = None,
+    ) -> Steps[slicer.vtkMRMLModelNode]:
+        """The likeliest whole shape, laid over a partial surface or segmentation and coloured by uncertainty."""
+        ensureInstalled()
+        frame, name = Frame.of(partialNode), partialNode.GetName()
+        with tempfile.TemporaryDirectory(prefix="FourierSSM-") as folder:
+            partial, whole = _savePartial(partialNode, loadModel(model), Path(folder)), Path(folder, "whole.vtp")
+            try:
+                yield from command("complete", Path(model), partial, output=whole, side=side)
+            except InputError as error:
+                raise InputError(str(error).replace(str(partial), name)) from error
+            mesh, arrays = display.readSurface(whole)
+        node = addNode("vtkMRMLModelNode", f"{name} completed")
+        display.setSurface(node, mesh, frame, **arrays)
+        colourByUncertainty([node])
+        return node
+
+
+def _savePartial(node: slicer.vtkMRMLModelNode | slicer.vtkMRMLSegmentationNode, model: Model, folder: Path) -> Path:
+    frame = Frame.of(node)
+    if node.IsA("vtkMRMLModelNode"):
+        write_surface(folder / "partial.vtp", frame.meshOf(node).to_polydata())
+        return folder / "partial.vtp"
+    structures = [asInTraining(structure) for structure in model.structures]
+    if len(structures) == len(names := segmentNames(node)) == 1:
+        structures = [replace(structures[0], sources=tuple(names))]
+    write_segmentation(folder / "partial.seg.nrrd", labelsOf(node, structures, frame), structures)
+    return folder / "partial.seg.nrrd"

@@ -1,0 +1,88 @@
+"""How a segmentation node came about. It is kept on the node, so that a reopened scene can be corrected."""
+
+import json
+import zlib
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import slicer
+
+from FourierSSMLib.cases import Landmarks
+from FourierSSMLib.errors import InputError
+from FourierSSMLib.geometry.volume import Volume
+from FourierSSMLib.model import Model
+
+from ..scene.frame import scanOf
+from ..scene.links import PREFIX, linked
+from ..scene.segments import fingerprint
+from .loading import ModelSource, loadModel
+
+ATTRIBUTE = PREFIX + "record"
+
+
+@dataclass(frozen=True)
+class Record:
+    model: str
+    """The file's path; empty if the model was given as an object."""
+    structures: list[str]
+    scanChecksum: int
+    scanAffine: list[list[float]]
+    landmarks: dict[str, list[float]]
+    options: dict[str, Any]
+    """`side` and `search` as they were asked for."""
+    corrections: list[list[float]] = field(default_factory=list)
+    side: str | None = None
+    """As found."""
+    status: str = ""
+    reason: str = ""
+    fingerprint: str = ""
+    """Of the segments as we made, loaded or saved them."""
+    file: str = ""
+    """Where a batch's result is saved."""
+
+    @classmethod
+    def of(cls, segmentationNode: slicer.vtkMRMLSegmentationNode) -> "Record":
+        try:
+            return cls(**json.loads(segmentationNode.GetAttribute(ATTRIBUTE) or ""))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{segmentationNode.GetName()}: is not a result of this version of FourierSSM") from error
+
+    @classmethod
+    def begin(cls, model: ModelSource, scan: Volume, landmarks: Landmarks, **options: str | None) -> "Record":
+        path = "" if isinstance(model, Model) else str(Path(model).absolute())
+        names = [structure.name for structure in loadModel(model).structures]
+        clicks = {name: position.tolist() for name, position in landmarks.items()}
+        return cls(path, names, *_identity(scan), clicks, options)
+
+    def keepOn(self, segmentationNode: slicer.vtkMRMLSegmentationNode, file: str) -> None:
+        """From now on, any change to the segments counts as the user's edit."""
+        current = replace(self, fingerprint=fingerprint(segmentationNode), file=file)
+        segmentationNode.SetAttribute(ATTRIBUTE, json.dumps(asdict(current)))
+
+    def isOf(self, scan: Volume) -> bool:
+        """False once the volume node was filtered or resampled, or shows another frame of a sequence."""
+        checksum, affine = _identity(scan)
+        return checksum == self.scanChecksum and np.allclose(affine, self.scanAffine, atol=1e-3)
+
+
+def isEdited(segmentationNode: slicer.vtkMRMLSegmentationNode) -> bool:
+    return fingerprint(segmentationNode) != Record.of(segmentationNode).fingerprint
+
+
+def scanUnder(segmentationNode: slicer.vtkMRMLSegmentationNode) -> slicer.vtkMRMLScalarVolumeNode:
+    """The volume node that a result was made from, provided that it still holds the same scan."""
+    record, volumeNode = Record.of(segmentationNode), linked(segmentationNode, "scan")
+    if volumeNode is None or not record.isOf(scanOf(volumeNode)):
+        raise InputError(f"{segmentationNode.GetName()}: its scan has since been changed or removed; segment it again")
+    return volumeNode
+
+
+def _identity(scan: Volume) -> tuple[int, list[list[float]]]:
+    """A checksum and the affine, whichever way the slices run: Slicer reverses a left-handed volume on loading it."""
+    voxels, affine = scan.voxels, scan.affine.copy()
+    if np.linalg.det(affine) > 0:
+        affine[:3, 3] = scan.to_world(np.array([len(voxels) - 1, 0, 0]))
+        voxels, affine[:, 0] = voxels[::-1], -affine[:, 0]
+    return zlib.crc32(voxels[::3, ::5, ::5].tobytes()), affine.tolist()

@@ -1,0 +1,94 @@
+"""A result as nodes: a segmentation, which owns a surface for each structure, a table and perhaps contours."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import slicer
+
+from FourierSSMLib.analysis.measures import Measures
+from FourierSSMLib.result import Result
+
+from ..scene import display
+from ..scene.frame import Frame
+from ..scene.links import addNode, link, linked, part, parts, remove
+from ..scene.segments import setSegments
+from .record import Record
+
+UNCERTAINTY_ARRAY = "uncertainty_mm"
+
+
+def addSegmentation(volumeNode: slicer.vtkMRMLScalarVolumeNode, name: str) -> slicer.vtkMRMLSegmentationNode:
+    node = addNode("vtkMRMLSegmentationNode", name)
+    attach(node, volumeNode)
+    return node
+
+
+def attach(node: slicer.vtkMRMLSegmentationNode, volumeNode: slicer.vtkMRMLScalarVolumeNode) -> None:
+    """Make a segmentation the newest result of a scan, on its grid and moving with it."""
+    link(node, "scan", volumeNode)
+    node.SetReferenceImageGeometryParameterFromVolumeNode(volumeNode)
+    node.SetAndObserveTransformNodeID(volumeNode.GetTransformNodeID())
+    node.GetDisplayNode().SetOpacity2DFill(0.2)
+
+
+def showResult(node: slicer.vtkMRMLSegmentationNode, result: Result, record: Record) -> None:
+    frame = Frame.of(linked(node, "scan"))
+    node.SetAndObserveTransformNodeID(frame.parentID)
+    node.SetDisplayVisibility(True)
+    setSegments(node, result.indexed, result.model.structures, frame)
+    showSurfaces(node, {name: display.unpacked(polydata) for name, polydata in result.surfaces.items()}, frame)
+    showMeasures(node, result.measurements)
+    showContours(node, result if linked(node, "contours") and len(result.model.template.contours) else None)
+    showLines(node, None)
+    record = replace(record, side=result.side, status=result.review.status, reason=result.review.reason)
+    record.keepOn(node, file="")
+
+
+def showSurfaces(owner: slicer.vtkMRMLNode, surfaces: Mapping[str, display.Surface], frame: Frame) -> None:
+    nodes = []
+    for number, (name, (mesh, arrays)) in enumerate(surfaces.items()):
+        nodes.append(part(owner, f"surface{number}", "vtkMRMLModelNode", f"{owner.GetName()} {name}"))
+        display.setSurface(nodes[-1], mesh, frame, **arrays)
+        nodes[-1].SetDisplayVisibility(True)
+    colourByUncertainty(nodes)
+
+
+def colourByUncertainty(nodes: Sequence[slicer.vtkMRMLModelNode]) -> None:
+    """The scale ends at a whole millimetre, so that like results can be compared by eye."""
+    arrays = [display.pointArrays(node.GetPolyData()) for node in nodes]
+    values = np.concatenate([each[UNCERTAINTY_ARRAY] for each in arrays])
+    top = max(1.0, float(np.ceil(np.percentile(values, 75))))
+    display.colourBy(nodes, UNCERTAINTY_ARRAY, display.UNCERTAINTY, (0.0, top))
+
+
+def showContours(owner: slicer.vtkMRMLSegmentationNode, result: Result | None) -> slicer.vtkMRMLModelNode | None:
+    node = linked(owner, "contours")
+    if result:
+        node = part(owner, "contours", "vtkMRMLModelNode", f"{owner.GetName()} contours")
+        display.setContours(node, [stack for stack in result.contours.values() if len(stack)], Frame.of(owner))
+        return node
+    if node:
+        remove(node)
+    return None
+
+
+def showLines(owner: slicer.vtkMRMLSegmentationNode, points: np.ndarray | None) -> list[slicer.vtkMRMLMarkupsLineNode]:
+    """A measure's points: two make a line, three an angle, and four two lines."""
+    for line in parts(owner, "vtkMRMLMarkupsLineNode"):
+        remove(line)
+    if points is None:
+        return []
+    pairs = [points[:2]] if len(points) == 2 else [points[:2], points[-2:]]
+    lines = [display.addLine(f"{owner.GetName()} measure", pair, Frame.of(owner)) for pair in pairs]
+    for line in lines:
+        link(line, "owner", owner)
+    return lines
+
+
+def showMeasures(owner: slicer.vtkMRMLNode, measures: Measures) -> None:
+    rows = [
+        {"measure": name, "value": "" if value is None else f"{value:.2f}", "note": measures.reasons.get(name, "")}
+        for name, value in measures.values.items()
+    ]
+    display.setRows(part(owner, "measures", "vtkMRMLTableNode", f"{owner.GetName()} measures"), rows)

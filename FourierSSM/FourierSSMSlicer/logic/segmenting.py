@@ -1,0 +1,176 @@
+"""Segmenting one scan in the scene, and correcting it."""
+
+from dataclasses import replace
+
+import numpy as np
+import slicer
+
+from FourierSSMLib.errors import InputError
+from FourierSSMLib.files.landmarks import read_landmarks
+from FourierSSMLib.model import Model
+from FourierSSMLib.result import Result
+
+from ..scene import display
+from ..scene.frame import Frame, scanOf
+from ..scene.links import link, linked, linkedTo, parts, setVisible
+from .loading import ModelSource, loadModel
+from .record import Record, isEdited, scanUnder
+from .results import addSegmentation, showContours, showLines, showResult
+
+
+class SegmentingLogic:
+    _latest: tuple[slicer.vtkMRMLSegmentationNode, Result] | None = None
+    """The uncorrected fit behind the segmentation that was last worked on. Others are fitted again when needed."""
+
+    loadModel = staticmethod(loadModel)
+    isEdited = staticmethod(isEdited)
+
+    def addLandmarks(
+        self, model: ModelSource, volumeNode: slicer.vtkMRMLScalarVolumeNode
+    ) -> slicer.vtkMRMLMarkupsFiducialNode:
+        """A list of the model's landmarks, named but not yet placed."""
+        names = dict.fromkeys(loadModel(model).hints)
+        node = display.addPoints(f"{volumeNode.GetName()} landmarks", names, Frame.of(volumeNode))
+        node.SetFixedNumberOfControlPoints(True)  # Slicer then leaves place mode after the last one.
+        link(volumeNode, "landmarks", node)
+        return node
+
+    def segment(
+        self,
+        model: ModelSource,
+        volumeNode: slicer.vtkMRMLScalarVolumeNode,
+        markupsNode: slicer.vtkMRMLMarkupsNode | None = None,
+        *,
+        side: str | None = None,
+        search: str | None = None,
+        replacing: slicer.vtkMRMLSegmentationNode | None = None,
+    ) -> slicer.vtkMRMLSegmentationNode:
+        """Segment a scan, from the placed points of `markupsNode` or from none.
+
+        If `replacing` is a result for the same structures on this scan, its correction points carry over and its
+        nodes are used again; but if it has been edited, it is only hidden and the result is a new node.
+        """
+        loaded, scan, frame = loadModel(model), scanOf(volumeNode), Frame.of(volumeNode)
+        record = Record.begin(model, scan, _landmarks(loaded, markupsNode, frame), side=side, search=search)
+        fit = loaded.segment(scan, record.landmarks or None, side=side, search=search)
+        if replacing and not _isSameJob(replacing, volumeNode, record):
+            replacing = None
+        link(volumeNode, "landmarks", markupsNode)
+        return self._show(fit, record, volumeNode, replacing)
+
+    def resultFor(self, volumeNode: slicer.vtkMRMLScalarVolumeNode | None) -> slicer.vtkMRMLSegmentationNode | None:
+        """A scan's newest result."""
+        return next(reversed(linkedTo(volumeNode, "scan", "vtkMRMLSegmentationNode")), None)
+
+    def review(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> tuple[str, str]:
+        """The status, ok or review, and the reason for it."""
+        record = Record.of(segmentationNode)
+        return record.status, record.reason
+
+    def surfaces(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> list[slicer.vtkMRMLModelNode]:
+        """One closed surface for each structure, coloured by uncertainty."""
+        contours = linked(segmentationNode, "contours")
+        return [node for node in parts(segmentationNode, "vtkMRMLModelNode") if node is not contours]
+
+    def measures(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> slicer.vtkMRMLTableNode | None:
+        """A table of measure, value and note. They are of the fitted shape, whatever was edited since."""
+        return linked(segmentationNode, "measures")
+
+    def corrections(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> slicer.vtkMRMLMarkupsFiducialNode:
+        """The list for a result's correction points, made on first use."""
+        if linked(segmentationNode, "corrections") is None:
+            node = display.addPoints(f"{segmentationNode.GetName()} corrections", {}, Frame.of(segmentationNode))
+            node.GetDisplayNode().SetPointLabelsVisibility(False)
+            node.GetDisplayNode().SetSelectedColor(0.2, 0.9, 0.4)
+            link(segmentationNode, "corrections", node)
+        return linked(segmentationNode, "corrections")
+
+    def correct(
+        self, segmentationNode: slicer.vtkMRMLSegmentationNode, markupsNode: slicer.vtkMRMLMarkupsNode | None = None
+    ) -> slicer.vtkMRMLSegmentationNode:
+        """Refit through all the points of `markupsNode`, by default `corrections(segmentationNode)`.
+
+        Returns the same node, or a new one if that has been edited.
+        """
+        if markupsNode:
+            link(segmentationNode, "corrections", markupsNode)
+        record, volumeNode = Record.of(segmentationNode), scanUnder(segmentationNode)
+        wanted = _corrections(segmentationNode, volumeNode)
+        if len(wanted) == len(record.corrections) and np.allclose(wanted, record.corrections, atol=1e-3):
+            return segmentationNode
+        return self._show(self._fit(segmentationNode), record, volumeNode, segmentationNode)
+
+    def showContours(
+        self, segmentationNode: slicer.vtkMRMLSegmentationNode, visible: bool = True
+    ) -> slicer.vtkMRMLModelNode | None:
+        """Draw the stack of Fourier contours, or take it away."""
+        result = self._result(segmentationNode) if visible else None
+        if result and not len(result.model.template.contours):
+            raise InputError("This model is a registered mesh, so its results have no contours.")
+        return showContours(segmentationNode, result)
+
+    def showMeasure(
+        self, segmentationNode: slicer.vtkMRMLSegmentationNode, measure: str
+    ) -> list[slicer.vtkMRMLMarkupsLineNode]:
+        """Draw the lines that a measure was taken along, if it has any, in place of the last measure's."""
+        return showLines(segmentationNode, self._result(segmentationNode).measurements.points.get(measure))
+
+    def _fit(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> Result:
+        record, scan = Record.of(segmentationNode), scanOf(scanUnder(segmentationNode))
+        if self._latest is None or self._latest[0] is not segmentationNode:
+            if not record.model:
+                raise InputError(f"{segmentationNode.GetName()}: its model was never saved; segment the scan again")
+            fit = loadModel(record.model).segment(scan, record.landmarks or None, **record.options)
+            self._latest = segmentationNode, fit
+        return self._latest[1]
+
+    def _result(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> Result:
+        return _corrected(self._fit(segmentationNode), Record.of(segmentationNode).corrections)
+
+    def _show(
+        self,
+        fit: Result,
+        record: Record,
+        volumeNode: slicer.vtkMRMLScalarVolumeNode,
+        previous: slicer.vtkMRMLSegmentationNode | None,
+    ) -> slicer.vtkMRMLSegmentationNode:
+        points = _corrections(previous, volumeNode)
+        result, node = _corrected(fit, points), previous
+        # A batch's file may hold edits that were saved on an earlier day.
+        if previous is None or isEdited(previous) or Record.of(previous).file:
+            node = addSegmentation(volumeNode, f"{volumeNode.GetName()} segmentation")
+            link(node, "corrections", linked(previous, "corrections"))
+            if previous:
+                setVisible(previous, False)
+        showResult(node, result, replace(record, corrections=points))
+        self._latest = node, fit
+        return node
+
+
+def _landmarks(model: Model, markupsNode: slicer.vtkMRMLMarkupsNode | None, frame: Frame) -> dict[str, np.ndarray]:
+    points = frame.pointsOf(markupsNode)
+    if markupsNode is None or not points:
+        return {}
+    try:
+        return read_landmarks(points, list(model.hints))
+    except InputError as error:
+        raise InputError(f"{markupsNode.GetName()}: {error}") from error
+
+
+def _corrections(
+    segmentationNode: slicer.vtkMRMLSegmentationNode | None, volumeNode: slicer.vtkMRMLScalarVolumeNode
+) -> list[list[float]]:
+    points = Frame.of(volumeNode).pointsOf(linked(segmentationNode, "corrections"))
+    return [position.tolist() for position in points.values()]
+
+
+def _corrected(fit: Result, points: list[list[float]]) -> Result:
+    return fit.corrected(np.array(points)) if points else fit
+
+
+def _isSameJob(
+    node: slicer.vtkMRMLSegmentationNode, volumeNode: slicer.vtkMRMLScalarVolumeNode, record: Record
+) -> bool:
+    earlier = Record.of(node)
+    sameScan = linked(node, "scan") is volumeNode and earlier.isOf(scanOf(volumeNode))
+    return sameScan and earlier.structures == record.structures

@@ -1,0 +1,98 @@
+"""The Batch tab: segment a cohort, then step through it with the doubtful cases first."""
+
+from collections import Counter
+
+import slicer
+
+from ..scene.links import linked
+from . import views
+from .caseSource import CaseSource
+from .form import Form, obstacle, require
+from .segmentTab import SIDES
+from .session import Session
+from .widgets import Grid, note, row, say
+
+
+class BatchTab:
+    def __init__(self, session: Session) -> None:
+        self.session, self.logic, self.settings = session, session.logic, session.settings
+        form = self.form = Form(session)
+        self.source = CaseSource(form, "batchTable", "batchFolder", "A folder of scans.")
+        self.sideBox = form.add(form.choice("batchSide", "For the cases that give none.", SIDES), "Side")
+        tip = "Choose an earlier batch's folder to go on with it, or to look through it."
+        self.outputEdit = form.add(form.path("results", tip, writable=True), "Results in")
+        self.runButton = form.add(form.button("Run", "Segment every case.", self._run, self._canRun))
+        self.reason = form.add(form.reason(self._canRun))
+        self.tally = form.add(note())
+        self.results = Grid(8, lambda number: session.attempt(lambda: self._open(number)))
+        form.add(self.results.widget)
+        self.previousButton = form.button("Previous", "", lambda: self._open(self._step(-1)), lambda: self._step(-1))
+        self.nextButton = form.button("Next", "", lambda: self._open(self._step(1)), lambda: self._step(1))
+        tip = "Write your edits and corrections over this case's result."
+        self.saveButton = form.button("Save changes", tip, self._save, self._canSave)
+        form.add(row(self.previousButton, self.nextButton, self.saveButton, even=True), shownIf=self._rows)
+        self.caseNote = form.add(note())
+
+    def refresh(self) -> None:
+        self.form.refresh()
+        rows, current = self._rows(), self._current()
+        counts = Counter(cells["status"] for cells in rows)
+        tally = f"{counts['review']} to review, {counts['failed']} failed, {counts['ok']} OK. Click a case to open it."
+        say(self.tally, tally if rows else "")
+        self.results.show(
+            [{"case": cells["id"], "status": cells["status"], "reason": cells["reason"]} for cells in rows]
+        )
+        if current >= 0:
+            self.results.widget.selectRow(current)
+        described = f"{rows[current]['id']} ({current + 1} of {len(rows)}). {rows[current]['reason']}" if rows else ""
+        say(self.caseNote, f"{described}\nTo correct it, go to the Segment tab." if current >= 0 else "")
+
+    def _canRun(self) -> None:
+        self.session.model()
+        self.source.path()
+        require(self.settings["results"], "Choose a folder for the results.")
+        self.session.requireIdle()
+
+    def _run(self) -> None:
+        model, folder, side = self.settings["model"], self.settings["results"], self.settings["batchSide"] or None
+        self.session.run(self.logic.startBatch(model, self.source.path(), folder, side=side), self._finished)
+
+    def _finished(self, rows: list[dict[str, str]]) -> None:
+        self.settings["batchCase"] = ""
+        self.session.tell(f"The batch of {len(rows)} has finished.")
+
+    def _rows(self) -> list[dict[str, str]]:
+        rows: list[dict[str, str]] = []
+        if self.settings["results"]:
+            obstacle(lambda: rows.extend(self.logic.batchResults(self.settings["results"])))
+        return rows
+
+    def _current(self) -> int:
+        """The open case's row, or -1."""
+        return next((n for n, cells in enumerate(self._rows()) if cells["id"] == self.settings["batchCase"]), -1)
+
+    def _step(self, by: int) -> int:
+        require(0 <= self._current() + by < len(self._rows()), "There are no more cases that way.")
+        return self._current() + by
+
+    def _open(self, number: int) -> None:
+        self.session.model()
+        self.settings["batchCase"] = caseID = self._rows()[number]["id"]
+        earlier = self.settings.node("batchScan")
+        self.settings.setNode("batchScan", None)
+        if earlier and not self.logic.closeCase(earlier):
+            self.session.tell(f"Your unsaved changes to {earlier.GetName()} are kept in the scene.")
+        with slicer.util.WaitCursor():
+            node = self.logic.openCase(self.settings["model"], self.settings["results"], caseID)
+        for key in ("scan", "batchScan"):
+            self.settings.setNode(key, linked(node, "scan"))
+        views.showScan(linked(node, "scan"))
+        views.lookAt(self.logic.surfaces(node))
+
+    def _canSave(self) -> None:
+        scan = self.settings.node("batchScan")
+        require(scan and self.logic.hasUnsavedWork(scan), "Nothing has been changed.")
+
+    def _save(self) -> None:
+        path = self.logic.saveCase(self.logic.resultFor(self.settings.node("batchScan")))
+        self.session.tell(f"Saved {path.name}.")

@@ -1,0 +1,109 @@
+"""The Explore tab: the modes, group differences, and completion."""
+
+from pathlib import Path
+
+import slicer
+
+from FourierSSMLib.files.inputs import existing_file
+
+from ..logic.exploring import DIFFERENCE_FILE
+from . import views
+from .form import TABLES, Form, obstacle, require
+from .modeSliders import ModeSliders
+from .segmentTab import SIDES
+from .session import Session
+from .widgets import note, row, say
+
+
+class ExploreTab:
+    def __init__(self, session: Session) -> None:
+        self.session, self.logic, self.settings = session, session.logic, session.settings
+        form = self.form = Form(session)
+        self.reason = form.add(form.reason(session.model))
+        self.modes = ModeSliders(form.section("Modes of variation"))
+
+        groups = form.section("Cohort")
+        tip = "Labelled cases, or the cases.csv in a batch's folder."
+        self.cohortEdit = groups.add(groups.path("cohort", tip, TABLES), "Case table")
+        self.byBox = groups.add(groups.choice("by", "A column of groups or of numbers.", self._columns), "Compare by")
+        self.analyseButton = groups.button("Analyse", "Measure, compare and report.", self._analyse, self._canAnalyse)
+        self.reportButton = groups.button(
+            "Open report", "In your browser.", lambda: views.openFile(self._output("report.html")), self._hasReport
+        )
+        groups.add(row(self.analyseButton, self.reportButton, even=True))
+        self.sizeBox = groups.check("withoutSize", "Without size", "Compare shape alone.", self._showDifference)
+        self.significantBox = groups.check(
+            "significantOnly", "Only where significant", "Corrected p below 0.05.", self._showDifference
+        )
+        groups.add(row(self.sizeBox, self.significantBox, even=True), shownIf=self._hasDifference)
+        self.summary = groups.add(note())
+
+        completion = form.section("Complete a partial shape")
+        self.partialBox = completion.nodes(
+            ["vtkMRMLModelNode", "vtkMRMLSegmentationNode"],
+            "A surface or segmentation with a part missing.",
+            lambda: self.settings.node("partial"),
+            lambda node: self.settings.setNode("partial", node),
+            "Choose a surface or segmentation",
+        )
+        completion.add(self.partialBox, "Partial shape")
+        self.sideBox = completion.add(completion.choice("partialSide", "Left or right.", SIDES), "Side")
+        tip = "Add the likeliest whole shape, coloured by uncertainty."
+        self.completeButton = completion.add(completion.button("Complete", tip, self._complete, self._canComplete))
+
+    def refresh(self) -> None:
+        self.form.refresh()
+        self.modes.refresh()
+        missing = obstacle(lambda: self._output("summary.txt"))
+        say(self.summary, "" if missing else self._output("summary.txt").read_text("utf-8").strip())
+
+    def _columns(self) -> dict[str, str]:
+        names: list[str] = []
+        obstacle(lambda: names.extend(self.logic.covariatesIn(self._cohort())))
+        return {"": "Nothing"} | {name: name for name in names}
+
+    def _cohort(self) -> Path:
+        require(self.settings["cohort"], "Choose a case table.")
+        return existing_file(self.settings["cohort"])
+
+    def _canAnalyse(self) -> None:
+        for check in (self.session.model, self._cohort, self.session.requireIdle):
+            check()
+
+    def _analyse(self) -> None:
+        table, by = self._cohort(), self.settings["by"] if self.byBox.currentIndex else None
+        folder = table.with_name(f"{table.stem}-analysis")
+        self.session.run(self.logic.startAnalysis(self.settings["model"], table, folder, by), self._analysed)
+
+    def _analysed(self, folder: Path) -> None:
+        self.settings["analysis"] = folder
+        self.session.tell(f"The report and its tables are in {folder}")
+        if self._hasDifference():
+            self._showDifference()
+
+    def _output(self, name: str) -> Path:
+        require(self.settings["analysis"], "Analyse a cohort first.")
+        return existing_file(Path(self.settings["analysis"], name))
+
+    def _hasReport(self) -> None:
+        self._output("report.html")
+
+    def _hasDifference(self) -> bool:
+        return not obstacle(lambda: self._output(DIFFERENCE_FILE))
+
+    def _showDifference(self) -> None:
+        choices = {key: bool(self.settings[key]) for key in ("withoutSize", "significantOnly")}
+        views.lookAt([self.logic.showDifference(self.settings["analysis"], **choices)], slices=False)
+
+    def _canComplete(self) -> None:
+        self.session.model()
+        require(self.settings.node("partial"), "Choose a partial shape.")
+        self.session.requireIdle()
+
+    def _complete(self) -> None:
+        partial, side = self.settings.node("partial"), self.settings["partialSide"] or None
+        self.session.run(self.logic.startCompletion(self.settings["model"], partial, side), self._completed)
+
+    def _completed(self, node: slicer.vtkMRMLModelNode) -> None:
+        views.lookAt([node])
+        self.session.tell(f"Added '{node.GetName()}'. The warmer its colour, the more it is a guess.")

@@ -1,0 +1,138 @@
+"""The Segment tab's result: its status and measures, corrections, and adding it to the training set."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import slicer
+
+from ..logic.record import Record
+from ..logic.training import Built
+from ..scene.display import rowsOf
+from ..scene.links import linked
+from . import views
+from .form import TABLES, Form, obstacle, require
+from .session import Session
+from .watch import Watch
+from .widgets import CAUTION, GOOD, Grid, note, plainName, row, say, soon
+
+
+class ResultBox:
+    def __init__(self, session: Session, scan: Callable[[], slicer.vtkMRMLScalarVolumeNode | None]) -> None:
+        self.session, self.logic, self.settings, self._scan = session, session.logic, session.settings, scan
+        form = self.form = Form(session)
+        form.layout.setContentsMargins(0, 0, 0, 0)
+        self.status, self.editedNote = form.add(note()), form.add(note())
+        self.correctButton = form.button(
+            "Correct", "Click where the boundary should be; the surface refits at once.", self._toggleCorrecting
+        )
+        self.correctButton.checkable = True
+        self.undoButton = form.button("Undo point", "Take back the last correction.", self._undo, self._canUndo)
+        self.editButton = form.button(
+            "Segment Editor", "Paint or erase by hand.", lambda: views.openEditor(self.node())
+        )
+        form.add(row(self.correctButton, self.undoButton, self.editButton, even=True))
+        self.contoursBox = form.add(form.check("contours", "Show contours", "The Fourier stack.", self._showContours))
+        self.measures = Grid(6, lambda number: session.attempt(lambda: self._showMeasure(number)))
+        self.measures.widget.toolTip = "Click a length or an angle to see where it was taken."
+        form.add(self.measures.widget)
+        self.tableEdit = form.path(
+            "trainingTable", "The training set's case table; a new name makes one.", TABLES, True
+        )
+        self.addButton = form.button(
+            "Add to training set", "Save this result, with your edits, as a case.", self._addCase, self._canAdd
+        )
+        form.add(self.tableEdit, "Case table")
+        form.add(self.addButton)
+
+        # Dragging refits when the point is let go. The timer takes the refit out of the mouse's event.
+        self._refitTimer, points = soon(lambda: session.attempt(self._refit)), slicer.vtkMRMLMarkupsNode
+        events = [points.PointPositionDefinedEvent, points.PointPositionUndefinedEvent, points.PointRemovedEvent]
+        self._watch = Watch([*events, points.PointEndInteractionEvent], lambda: self._refitTimer.start())
+
+    def node(self) -> slicer.vtkMRMLSegmentationNode | None:
+        return self.logic.resultFor(self._scan())
+
+    def show(self, node: slicer.vtkMRMLSegmentationNode, previous: slicer.vtkMRMLSegmentationNode | None) -> None:
+        """Take up a result that has just been made."""
+        if self.settings["contours"] and len(self.session.model().template.contours):
+            self.logic.showContours(node)
+        if previous and previous is not node and self.logic.isEdited(previous):
+            self.session.tell(f"Your edits are kept in '{previous.GetName()}'. The new result is '{node.GetName()}'.")
+
+    def refresh(self) -> None:
+        node = self.node()
+        self._watch.follow(self._corrections())
+        self.form.widget.visible = node is not None and not obstacle(lambda: Record.of(node))
+        if self.form.widget.isHidden():
+            return
+        self.form.refresh()
+        record = Record.of(node)
+        side = f" ({record.side} side)" if record.side else ""
+        if record.status == "ok":
+            say(self.status, f"OK{side}: nothing doubtful was found.", GOOD)
+        else:
+            say(self.status, f"Review{side}: {record.reason}", CAUTION)
+        edited = "Edited by hand. The surface, status and measures are still the fitted shape's."
+        say(self.editedNote, edited if self.logic.isEdited(node) else "")
+        self.correctButton.checked = views.isPlacing(self._corrections())
+        self.measures.show([cells | {"measure": plainName(cells["measure"])} for cells in self._measures()])
+
+    def close(self) -> None:
+        self._watch.follow(None)
+        self._refitTimer.stop()
+
+    def _corrections(self) -> slicer.vtkMRMLMarkupsNode | None:
+        return linked(self.node(), "corrections")
+
+    def _measures(self) -> list[dict[str, str]]:
+        return rowsOf(self.logic.measures(self.node()))
+
+    def _toggleCorrecting(self) -> None:
+        if views.isPlacing(self._corrections()):
+            views.stopPlacing()
+        else:
+            views.startPlacing(self.logic.corrections(self.node()))
+            self._watch.follow(self._corrections())
+
+    def _refit(self) -> None:
+        if previous := self.node():
+            self.show(self.logic.correct(previous), previous)
+
+    def _canUndo(self) -> None:
+        points = self._corrections()
+        require(points and points.GetNumberOfDefinedControlPoints(), "There is no correction point.")
+
+    def _undo(self) -> None:
+        if points := self._corrections():
+            points.RemoveNthControlPoint(
+                points.GetNthControlPointIndexByPositionStatus(
+                    points.GetNumberOfDefinedControlPoints() - 1, points.PositionDefined
+                )
+            )
+
+    def _showContours(self) -> None:
+        self.logic.showContours(self.node(), self.contoursBox.checked)
+
+    def _showMeasure(self, number: int) -> None:
+        lines = self.logic.showMeasure(self.node(), self._measures()[number]["measure"])
+        if lines:
+            views.jumpSlices(np.mean(slicer.util.arrayFromMarkupsControlPoints(lines[0], world=True), 0))
+
+    def _canAdd(self) -> None:
+        require(self.settings["trainingTable"], "Choose the case table first.")
+
+    def _addCase(self) -> None:
+        node, table = self.node(), Path(self.settings["trainingTable"])
+        earlier = self.logic.trainingCase(node, table)
+        if earlier and not slicer.util.confirmYesNoDisplay("This scan was added before. Replace its segmentation?"):
+            return
+        with slicer.util.WaitCursor():
+            case = self.logic.addToTrainingSet(node, table, again=True)
+        self.session.tell(f"Saved as case {case.id} of {table.name}.")
+        if not self.session.job and slicer.util.confirmYesNoDisplay("The case was added. Rebuild the model now?"):
+            self.session.run(self.logic.startRebuild(Record.of(node).model, table), self._useRebuilt)
+
+    def _useRebuilt(self, built: Built) -> None:
+        self.settings["model"] = built.model
+        self.session.tell(f"Now using {built.model.name}; the earlier model is still there.\n{built.notes}".strip())

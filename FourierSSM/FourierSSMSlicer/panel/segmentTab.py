@@ -1,0 +1,138 @@
+"""The Segment tab's inputs: a scan, landmarks if wanted, and Apply."""
+
+import slicer
+
+from ..scene.frame import Frame, isPlaced, scanOf
+from ..scene.links import link, linked
+from . import views
+from .form import Form, obstacle, require
+from .resultBox import ResultBox
+from .session import Session
+from .watch import Watch
+from .widgets import note, row, say
+
+SIDES = {"": "Automatic", "left": "Left", "right": "Right"}
+SEARCHES = {"": "Automatic", "learned": "Learned boundary", "snake": "Snake", "nmi": "Mutual information"}
+
+
+class SegmentTab:
+    def __init__(self, session: Session) -> None:
+        self.session, self.logic, self.settings = session, session.logic, session.settings
+        form = self.form = Form(session)
+        self.scanBox = form.nodes(
+            ["vtkMRMLScalarVolumeNode"], "The scan to segment.", self.scan, self.chooseScan, "Choose a scan"
+        )
+        self.landmarksBox = form.nodes(
+            ["vtkMRMLMarkupsFiducialNode"],
+            "Without landmarks, the model finds the structure by itself.",
+            self.landmarks,
+            self._chooseLandmarks,
+            "None: find it automatically",
+        )
+        self.placeButton = form.button(
+            "Place", "Click the model's landmarks in the views, one after another.", self._place, self._canPlace
+        )
+        self.placeButton.checkable = True
+        form.add(self.scanBox, "Scan")
+        form.add(row(self.landmarksBox, self.placeButton), "Landmarks")
+        self.hint = form.add(note())
+        options = form.section("Options", collapsed=True)
+        self.sideBox = options.add(options.choice("side", "Choose if the scan shows both sides.", SIDES), "Side")
+        self.searchBox = options.add(options.choice("search", "How the boundary is found.", SEARCHES), "Search")
+        self.applyButton = form.add(form.button("Apply", "Segment the scan.", self.apply, self._canApply))
+        self.applyButton.minimumHeight = 32
+        self.reason = form.add(form.reason(self._canApply))
+        self.result = ResultBox(session, self.scan)
+        form.add(self.result.form.widget)
+
+        points = slicer.vtkMRMLMarkupsNode
+        events = [points.PointPositionDefinedEvent, points.PointPositionUndefinedEvent, points.PointRemovedEvent]
+        self._landmarksWatch = Watch(events, session.refreshSoon)
+        self._scanWatch = Watch([slicer.vtkMRMLTransformableNode.TransformModifiedEvent], session.refreshSoon)
+
+    def scan(self) -> slicer.vtkMRMLScalarVolumeNode | None:
+        return self.settings.node("scan")
+
+    def landmarks(self) -> slicer.vtkMRMLMarkupsNode | None:
+        """Each scan has its own, so that one patient's clicks are never used on the next."""
+        return linked(self.scan(), "landmarks")
+
+    def chooseScan(self, volumeNode: slicer.vtkMRMLScalarVolumeNode | None) -> None:
+        self.settings.setNode("scan", volumeNode)
+        if volumeNode:
+            views.showScan(volumeNode)
+
+    def apply(self) -> None:
+        views.stopPlacing()
+        previous = self.logic.resultFor(self.scan())
+        with slicer.util.WaitCursor():
+            node = self.logic.segment(
+                self.settings["model"],
+                self.scan(),
+                self.landmarks(),
+                side=self.settings["side"] or None,
+                search=self.settings["search"] or None,
+                replacing=previous,
+            )
+        self.result.show(node, previous)
+        views.lookAt(self.logic.surfaces(node))
+
+    def refresh(self) -> None:
+        if self.scan() is None:
+            scans = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
+            plain = [node for node in scans if node.GetClassName() == "vtkMRMLScalarVolumeNode"]
+            self.settings.setNode("scan", next((node for node in plain[::-1] if not node.GetHideFromEditors()), None))
+        self.form.refresh()
+        self.result.refresh()
+        self._landmarksWatch.follow(self.landmarks())
+        self._scanWatch.follow(self.scan())
+        self.placeButton.checked = views.isPlacing(self.landmarks())
+        say(self.hint, self._hint() if self.placeButton.checked else "")
+
+    def close(self) -> None:
+        self._landmarksWatch.follow(None)
+        self._scanWatch.follow(None)
+        self.result.close()
+
+    def _chooseLandmarks(self, markupsNode: slicer.vtkMRMLMarkupsNode | None) -> None:
+        if self.scan():
+            link(self.scan(), "landmarks", markupsNode)
+
+    def _unplaced(self) -> list[str]:
+        node = self.landmarks()
+        if node is None:
+            return []
+        return [
+            node.GetNthControlPointLabel(n) for n in range(node.GetNumberOfControlPoints()) if not isPlaced(node, n)
+        ]
+
+    def _hint(self) -> str:
+        if obstacle(self.session.model) or not self._unplaced():
+            return ""
+        hints, name = self.session.model().hints, self._unplaced()[0]
+        if name not in hints:
+            return ""
+        return f"Click {name} ({list(hints).index(name) + 1} of {len(hints)}). {hints[name]}"
+
+    def _place(self) -> None:
+        """Stop, go on with an unfinished list, or start afresh."""
+        if views.isPlacing(self.landmarks()):
+            views.stopPlacing()
+            return
+        earlier, unplaced = self.landmarks(), self._unplaced()
+        if not unplaced or not set(unplaced) <= set(self.session.model().hints):
+            self.logic.addLandmarks(self.settings["model"], self.scan())
+            if earlier:
+                earlier.SetDisplayVisibility(False)
+        views.startPlacing(self.landmarks())
+
+    def _canPlace(self) -> None:
+        require(self.session.model().hints, "This model has no landmarks.")
+        scanOf(self.scan())
+
+    def _canApply(self) -> None:
+        names = self.session.model().hints
+        scanOf(self.scan())
+        placed = Frame.of(self.scan()).pointsOf(self.landmarks())
+        missing = ", ".join(self._unplaced() or list(names)[len(placed) :])
+        require(not placed or len(placed) >= len(names), f"Place {missing} too, or set Landmarks to None.")

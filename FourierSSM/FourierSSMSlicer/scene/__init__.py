@@ -1,0 +1,1 @@
+"""Where the library's arrays, in LPS, meet Slicer's nodes, in RAS."""

@@ -1,0 +1,150 @@
+"""Surfaces, contours, points and tables in the scene."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import slicer
+import vtk
+from vtkmodules.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray, vtk_to_numpy
+
+from FourierSSMLib.errors import InputError
+from FourierSSMLib.files.inputs import existing_file
+from FourierSSMLib.geometry.mesh import Mesh
+
+from .frame import Frame
+from .links import addNode
+
+Surface = tuple[Mesh, dict[str, np.ndarray]]
+"""A mesh and its point arrays."""
+
+
+@dataclass(frozen=True)
+class Colouring:
+    title: str
+    colours: tuple[tuple[float, float, float], ...]
+    """Evenly spaced, from the lowest value to the highest."""
+
+
+UNCERTAINTY = Colouring("Uncertainty (mm)", ((0.35, 0.6, 0.9), (0.95, 0.92, 0.6), (0.85, 0.2, 0.15)))
+DIFFERENCE = Colouring("Outwards (mm)", ((0.15, 0.35, 0.8), (0.93, 0.93, 0.93), (0.8, 0.15, 0.15)))
+
+
+def setSurface(node: slicer.vtkMRMLModelNode, mesh: Mesh, frame: Frame, **pointArrays: np.ndarray) -> None:
+    local = frame.meshToLocal(mesh)
+    polydata = local.to_polydata(**pointArrays, Normals=local.normals.astype(np.float32))
+    polydata.GetPointData().SetActiveNormals("Normals")
+    node.SetAndObserveTransformNodeID(frame.parentID)
+    node.SetAndObservePolyData(polydata)
+
+
+def readSurface(path: Path) -> Surface:
+    """One of the library's own .vtp files, with its points and their arrays just as they were written."""
+    reader = vtk.vtkXMLPolyDataReader()
+    reader.SetFileName(str(existing_file(path)))
+    reader.Update()
+    if not reader.GetOutput().GetNumberOfPolys():
+        raise InputError(f"{path}: holds no surface")
+    return unpacked(reader.GetOutput())
+
+
+def unpacked(polydata: vtk.vtkPolyData) -> Surface:
+    return Mesh.from_polydata(polydata), pointArrays(polydata)
+
+
+def pointArrays(polydata: vtk.vtkPolyData) -> dict[str, np.ndarray]:
+    """The arrays that hold one number per point."""
+    data = polydata.GetPointData()
+    arrays = (data.GetArray(index) for index in range(data.GetNumberOfArrays()))
+    return {array.GetName(): vtk_to_numpy(array).copy() for array in arrays if array.GetNumberOfComponents() == 1}
+
+
+def colourBy(
+    nodes: Sequence[slicer.vtkMRMLModelNode], array: str, colouring: Colouring, limits: tuple[float, float]
+) -> None:
+    """Colour surfaces by a point array, on one scale with one legend."""
+    for node in nodes:
+        display = node.GetDisplayNode()
+        display.SetActiveScalar(array, vtk.vtkAssignAttribute.POINT_DATA)
+        display.SetAndObserveColorNodeID(_colourNode(colouring).GetID())
+        display.SetScalarRangeFlag(display.UseManualScalarRange)
+        display.SetScalarRange(*limits)
+        display.SetScalarVisibility(True)
+    legend = slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(nodes[0])
+    legend.SetTitleText(colouring.title)
+    legend.SetLabelFormat("%.1f")
+
+
+def _colourNode(colouring: Colouring) -> slicer.vtkMRMLProceduralColorNode:
+    name = f"FourierSSM {colouring.title}"
+    node = slicer.mrmlScene.GetFirstNode(name, "vtkMRMLProceduralColorNode")
+    if node is None:
+        function = vtk.vtkColorTransferFunction()
+        for position, colour in enumerate(colouring.colours):
+            function.AddRGBPoint(position, *colour)
+        node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLProceduralColorNode", name)
+        node.SetType(node.User)
+        node.SetAndObserveColorTransferFunction(function)
+    return node
+
+
+def setContours(node: slicer.vtkMRMLModelNode, stacks: Iterable[np.ndarray], frame: Frame) -> None:
+    """Draw stacks of closed contours, each (c, n, 3)."""
+    contours = np.concatenate(list(stacks))
+    count, length, _ = contours.shape
+    rings = np.arange(count * length).reshape(count, length)
+    points, lines, polydata = vtk.vtkPoints(), vtk.vtkCellArray(), vtk.vtkPolyData()
+    points.SetData(numpy_to_vtk(frame.toLocal(contours.reshape(-1, 3)), deep=True))
+    lines.SetData(length + 1, numpy_to_vtkIdTypeArray(np.c_[rings, rings[:, 0]].ravel(), deep=True))
+    polydata.SetPoints(points)
+    polydata.SetLines(lines)
+    node.SetAndObserveTransformNodeID(frame.parentID)
+    node.SetAndObservePolyData(polydata)
+    node.GetDisplayNode().SetColor(0.1, 0.1, 0.1)
+    node.GetDisplayNode().SetLineWidth(2)
+
+
+def addPoints(name: str, points: Mapping[str, np.ndarray | None], frame: Frame) -> slicer.vtkMRMLMarkupsFiducialNode:
+    """A point list, in which None is a point still to be placed."""
+    node = addNode("vtkMRMLMarkupsFiducialNode", name)
+    node.SetAndObserveTransformNodeID(frame.parentID)
+    for label, position in points.items():
+        index = node.AddControlPoint([0.0, 0.0, 0.0] if position is None else frame.toLocal(position).tolist(), label)
+        if position is None:
+            node.UnsetNthControlPointPosition(index)
+    return node
+
+
+def addLine(name: str, ends: np.ndarray, frame: Frame) -> slicer.vtkMRMLMarkupsLineNode:
+    """A fixed line that also shows through surfaces."""
+    node = addNode("vtkMRMLMarkupsLineNode", name)
+    node.SetAndObserveTransformNodeID(frame.parentID)
+    slicer.util.updateMarkupsControlPointsFromArray(node, frame.toLocal(ends))
+    node.SetLocked(True)
+    node.GetDisplayNode().SetPropertiesLabelVisibility(False)
+    node.GetDisplayNode().SetOccludedVisibility(True)
+    node.GetDisplayNode().SetOccludedOpacity(0.8)
+    return node
+
+
+def setRows(node: slicer.vtkMRMLTableNode, rows: Sequence[Mapping[str, str]]) -> None:
+    table = vtk.vtkTable()
+    for name in rows[0] if rows else ():
+        column = vtk.vtkStringArray()
+        column.SetName(name)
+        for row in rows:
+            column.InsertNextValue(row[name])
+        table.AddColumn(column)
+    node.SetAndObserveTable(table)
+    node.SetUseColumnTitleAsColumnHeader(True)
+
+
+def rowsOf(node: slicer.vtkMRMLTableNode | None) -> list[dict[str, str]]:
+    if node is None:
+        return []
+    names = [node.GetColumnName(column) for column in range(node.GetNumberOfColumns())]
+    return [
+        {name: node.GetCellText(row, column) for column, name in enumerate(names)}
+        for row in range(node.GetNumberOfRows())
+    ]

@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+import qt
+import slicer
+from slicer_harness import user
+
+from FourierSSMLib import load
+from FourierSSMLib.files.cases import read_cases
+
+
+def draw_eggs(count):
+    """Segmentations without scans, which make the quickest model: a small egg, and a speck beside it."""
+    k, j, i = np.ogrid[-14:15, -12:13, -12:13]
+    for number, (a, b, c) in enumerate(np.random.default_rng(0).uniform(0.85, 1.15, (count, 3)) * (11, 8, 6)):
+        labels = ((k / a) ** 2 + (j / b) ** 2 + (i / c) ** 2 < 1).astype(np.uint8)
+        labels[1:4, 1:4, 1:4] = 2
+        labelmap = slicer.util.addVolumeFromArray(labels, None, "labels", "vtkMRMLLabelMapVolumeNode")
+        node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", f"egg {number}")
+        assert slicer.modules.segmentations.logic().ImportLabelmapToSegmentationNode(labelmap, node)
+        slicer.mrmlScene.RemoveNode(labelmap)
+        for index, name in enumerate(("shell", "speck")):
+            node.GetSegmentation().GetNthSegment(index).SetName(name)
+
+
+def untick(check_list, row):
+    user.usable(check_list.widget).item(row, 0).setCheckState(qt.Qt.Unchecked)
+    user.settle()
+
+
+@pytest.fixture
+def tab(panel):
+    user.open_tab(panel, "Build")
+    return panel.build
+
+
+@pytest.fixture
+def eggs(tab, tmp_path):
+    draw_eggs(5)
+    user.choose(tab.source.kindBox, "The scene")
+    untick(tab.sceneCases, 4)
+    untick(tab.structures, 1)
+    tab.structures.widget.item(0, 0).setText("egg")
+    user.enter_path(tab.outputEdit, tmp_path / "egg.fssm")
+
+
+def test_a_tables_structures_are_listed_and_build_says_what_it_lacks(tab, knees, decline, tmp_path):
+    assert "Choose a case table" in tab.reason.text
+    user.enter_path(tab.source.tableEdit, knees)
+    assert len(user.cells(tab.structures.widget)) == 3
+    assert "where to save" in tab.reason.text
+    (model := tmp_path / "mine.fssm").write_text("precious")
+    user.enter_path(tab.outputEdit, model)
+    user.press(tab.buildButton)
+    assert decline == ["Replace mine.fssm?"] and tab.session.job is None
+    for row in range(3):
+        untick(tab.structures, row)
+    assert "at least one structure" in tab.reason.text and not tab.buildButton.enabled
+
+
+def test_a_folder_of_cases_is_read_like_a_table(tab, knees, tmp_path):
+    for case in read_cases(knees)[:3]:
+        for kind, file in (("images", case.images[0]), ("labels", case.segmentation)):
+            (tmp_path / kind).mkdir(exist_ok=True)
+            (tmp_path / kind / f"{case.id}.nrrd").write_bytes(file.read_bytes())
+    user.choose(tab.source.kindBox, "A folder")
+    user.enter_path(tab.source.folderEdit, tmp_path)
+    assert len(user.cells(tab.structures.widget)) == 3 and not tab.source.tableEdit.visible
+
+
+def test_the_scenes_cases_build_a_model_and_it_can_be_rebuilt(panel, tab, eggs, tmp_path):
+    user.press(tab.buildButton)
+    user.wait_for_job(panel)
+    assert panel.modelEdit.currentPath == str(tmp_path / "egg.fssm"), panel.session.message.text
+    model = load(tmp_path / "egg.fssm")
+    assert ([structure.name for structure in model.structures], model.case_count) == (["egg"], 4)
+    assert slicer.app.ensured
+
+    rebuilt = tab.logic.startRebuild(tmp_path / "egg.fssm", tmp_path / "egg-cases" / "cases.csv").wait()
+    assert rebuilt.model == tmp_path / "egg-2.fssm"
+    assert (load(rebuilt.model).structures, load(rebuilt.model).settings) == (model.structures, model.settings)
+
+
+def test_cross_validation_is_shown(panel, tab, eggs):
+    user.press(tab.evaluateButton)
+    user.wait_for_job(panel)
+    assert tab.scores.widget.visible and tab.verdict.text, panel.session.message.text
+    assert "none" in [row[0] for row in user.cells(tab.scores.widget)]
+
+
+def test_cancelling_a_build_takes_its_saved_cases_away(panel, tab, eggs, tmp_path):
+    user.press(tab.buildButton)
+    user.wait_until((tmp_path / "egg-cases" / "cases.csv").exists)
+    user.press(panel.session.cancelButton)
+    assert not any(tmp_path.iterdir()) and not panel.modelEdit.currentPath

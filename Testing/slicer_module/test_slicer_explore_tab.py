@@ -1,0 +1,85 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import slicer
+import vtk
+from slicer_harness import user
+
+from FourierSSMLib.files.cases import read_cases, write_cases
+
+
+@pytest.fixture
+def tab(ready):
+    user.open_tab(ready, "Explore")
+    return ready.explore
+
+
+def shape_points():
+    return slicer.util.arrayFromModelPoints(slicer.util.getNode("Shape of femur")).copy()
+
+
+def test_sliders_move_one_surface_and_keep_their_place_in_a_saved_scene(tab, knee_model, tmp_path):
+    user.press(tab.modes.meanButton)
+    mean, nodes = shape_points(), slicer.mrmlScene.GetNumberOfNodes()
+    user.usable(tab.modes.sliders[0]).value = -1.5
+    assert np.linalg.norm(shape_points() - mean) == pytest.approx(1.5 * knee_model.plain.variances[0] ** 0.5, rel=1e-3)
+    assert slicer.mrmlScene.GetNumberOfNodes() == nodes
+    assert sum(slider.visible for slider in tab.modes.sliders) == min(knee_model.plain.rank, 5)
+    user.reopen_scene(tmp_path / "scene.mrb")
+    assert tab.modes.sliders[0].value == -1.5
+    user.press(tab.modes.meanButton)
+    assert tab.modes.sliders[0].value == 0 and np.allclose(shape_points(), mean)
+
+
+def test_the_variance_plot_rises_to_all_of_it(tab):
+    for _ in range(2):
+        user.press(tab.modes.plotButton)
+    (chart,) = slicer.util.getNodesByClass("vtkMRMLPlotChartNode")
+    assert slicer.app.applicationLogic().GetSelectionNode().GetActivePlotChartID() == chart.GetID()
+    assert chart.GetNumberOfPlotSeriesNodes() == 2
+    assert slicer.util.arrayFromTableColumn(chart.GetPlotSeriesNode().GetTableNode(), "so far")[-1] == pytest.approx(
+        100
+    )
+
+
+def test_a_group_difference_is_painted_on_the_surface_and_the_report_opens(ready, tab, knees, tmp_path, monkeypatch):
+    opened = []
+    monkeypatch.setattr("PySide6.QtGui.QDesktopServices.openUrl", lambda url: opened.append(url.toLocalFile()))
+    write_cases(tmp_path / "cohort.csv", read_cases(knees))
+    user.enter_path(tab.cohortEdit, tmp_path / "cohort.csv")
+    user.choose(tab.byBox, "sex")
+    assert not tab.reportButton.enabled
+    user.press(tab.analyseButton)
+    user.wait_for_job(ready)
+    assert "sex" in tab.summary.text, ready.session.message.text
+
+    def shown():
+        node = slicer.util.getNode("Group difference")
+        return slicer.util.arrayFromModelPointData(node, node.GetDisplayNode().GetActiveScalarName()).copy()
+
+    with_size = shown()
+    user.press(tab.sizeBox)
+    assert with_size.any() and not np.allclose(shown(), with_size)
+    user.press(tab.significantBox)
+    assert not shown().any(), "three knees against three cannot reach significance"
+    user.press(tab.reportButton)
+    assert "<html" in Path(opened[0]).read_text("utf-8")
+
+
+def test_a_partial_surface_is_completed_where_it_lies(ready, tab, knee_model):
+    whole = tab.logic.showShape(knee_model, [1.0])[0].GetPolyData()
+    points = shape_points()
+    lost = points[points[:, 1].argmin()]
+    partial = slicer.modules.models.logic().AddModel(
+        vtk.vtkClipPolyData(clip_function=vtk.vtkSphere(center=lost, radius=15))(whole)
+    )
+    parent = user.transform(partial, matrix=user.turned_and_shifted())
+    user.choose(tab.partialBox, partial)
+    user.choose(tab.sideBox, "Right")
+    user.press(tab.completeButton)
+    user.wait_for_job(ready)
+    assert "completed" in ready.session.message.text
+    completed = slicer.util.getNode("* completed")
+    assert completed.GetParentTransformNode() is parent
+    assert user.distance_to(completed, lost) < 2 < user.distance_to(partial, lost)

@@ -1,0 +1,75 @@
+import os
+import tempfile
+from dataclasses import replace
+
+import pytest
+import slicer
+from slicer_harness import user
+
+from FourierSSMLib.files.cases import read_cases, write_cases
+
+
+@pytest.fixture
+def running_batch(ready, knees, tmp_path, monkeypatch):
+    """A long batch that has started its workers. Returns the child's process group and the folder to be left empty."""
+    from FourierSSMSlicer import job
+
+    write_cases(tmp_path / "many.csv", [replace(read_cases(knees)[0], id=f"copy{n}") for n in range(200)])
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    started, start = [], job._start
+    monkeypatch.setattr(job, "_start", lambda *arguments: started.append(start(*arguments)) or started[0])
+    user.open_tab(ready, "Batch")
+    user.enter_path(ready.batch.source.tableEdit, tmp_path / "many.csv")
+    user.enter_path(ready.batch.outputEdit, scratch / "results")
+    user.press(ready.batch.runButton)
+    user.wait_until(lambda: ready.session.progressBar.maximum == 200)
+    assert not ready.batch.runButton.enabled and "running job" in ready.batch.reason.text
+    return started[0].pid, scratch
+
+
+def is_alive(group):
+    try:
+        os.killpg(group, 0)
+    except ProcessLookupError:
+        return False
+    return True
+
+
+@pytest.mark.parametrize("how", ["cancel", "close the scene"])
+def test_stopping_a_job_ends_its_processes_and_leaves_nothing_behind(ready, running_batch, how):
+    group, scratch = running_batch
+    assert is_alive(group)
+    if how == "cancel":
+        user.press(ready.session.cancelButton)
+    else:
+        slicer.mrmlScene.Clear()
+    user.wait_until(lambda: not is_alive(group), 10)
+    assert not list(scratch.iterdir())
+    assert ready.session.job is None and not ready.session.progressBar.visible
+    assert ready.batch.runButton.enabled == (how == "cancel")
+
+
+def test_declining_the_packages_starts_nothing(panel, monkeypatch, tmp_path):
+    def declined(requirements, *, requester):
+        raise RuntimeError("User declined package installation")
+
+    monkeypatch.setattr(slicer.packaging, "pip_ensure", declined)
+    monkeypatch.setattr(slicer.app, "temporaryPath", str(tmp_path))
+    user.press(panel.tryButton)
+    assert "scikit-learn" in panel.session.message.text
+    assert panel.session.job is None and not any(tmp_path.iterdir())
+
+
+def test_try_it_goes_from_an_empty_scene_to_a_result(panel):
+    user.press(panel.tryButton)
+    user.wait_for_job(panel)
+    assert panel.segment.result.status.text.startswith("OK"), panel.session.message.text
+    assert "synthetic" in panel.session.message.text
+    assert user.mask_of(panel.segment.result.node(), panel.segment.scan()).any()
+
+
+def test_the_modules_own_self_test_passes():
+    from FourierSSM import FourierSSMTest
+
+    FourierSSMTest().runTest()

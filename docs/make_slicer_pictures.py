@@ -1,0 +1,82 @@
+"""Remake the pictures of slicer.md from the synthetic demo: python -m docs.make_slicer_pictures
+
+The panel is drawn with the tests' stand-in widgets, and the views by Slicer's own libraries.
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import slicer
+from PIL import Image, ImageQt
+
+from FourierSSMLib.files.cases import read_cases, write_cases
+from FourierSSMLib.files.scans import read_scan, write_scan
+from Testing.slicer_harness import application, user, views
+
+VIEW_SIZE = 380
+
+
+def save(name: str, panel, *shown: views.View) -> None:
+    """The panel, with the views beside it."""
+    user.settle()
+    page = panel.tabs.currentWidget()
+    height = panel.tabs.y + page.mapTo(panel.tabs, page.rect.topLeft()).y() + page.sizeHint.height() + 8
+    panel.widget.window().setFixedHeight(height + 40)
+    user.settle()
+    pictures = [ImageQt.fromqpixmap(panel.widget.grab()).convert("RGB")]
+    pictures += [Image.fromarray(view.picture()) for view in shown]
+    sheet = Image.new("RGB", (sum(one.width + 6 for one in pictures), max(one.height for one in pictures)), "white")
+    for number, picture in enumerate(pictures):
+        sheet.paste(picture, (sum(one.width + 6 for one in pictures[:number]), 0))
+    sheet.quantize(255, dither=Image.Dither.NONE).save(
+        Path(__file__).parent / "images" / f"slicer-{name}.png", optimize=True
+    )
+
+
+def with_a_spoilt_scan(table: Path, folder: Path) -> Path:
+    first, *others = read_cases(table)[:4]
+    scan = read_scan(first.images[0])
+    noise = np.random.default_rng(0).normal(0, 3 * scan.voxels.std(), scan.voxels.shape)
+    write_scan(folder / "noisy.nrrd", scan.with_voxels((scan.voxels + noise).astype(np.float32)))
+    write_cases(folder / "cohort.csv", [*others, replace(first, id="noisy", images=(folder / "noisy.nrrd",))])
+    return folder / "cohort.csv"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--folder", type=Path, help="keep the demo here, to save building its model next time")
+    arguments, app = parser.parse_args(), application.start()
+    folder = Path(app.temporaryPath)
+    app.temporaryPath = str(arguments.folder or folder)
+    widget = user.open_module()
+    panel = widget.panel
+    with views.SliceView("Coronal", VIEW_SIZE) as slices, views.ThreeDView(VIEW_SIZE) as space:
+        user.press(panel.tryButton)
+        user.wait_for_job(panel)
+        save("segment", panel, slices, space)
+
+        user.open_tab(panel, "Build")
+        user.enter_path(panel.build.outputEdit, folder / "knee.fssm")
+        save("build", panel)
+
+        user.open_tab(panel, "Explore")
+        user.choose(panel.explore.byBox, "sex")
+        user.press(panel.explore.analyseButton)
+        user.wait_for_job(panel)
+        save("explore", panel, space)
+
+        user.open_tab(panel, "Batch")
+        user.enter_path(panel.batch.source.tableEdit, with_a_spoilt_scan(panel.build.source.path(), folder))
+        user.enter_path(panel.batch.outputEdit, folder / "results")
+        user.press(panel.batch.runButton)
+        user.wait_for_job(panel)
+        user.press(panel.batch.nextButton)
+        save("batch", panel, slices)
+    widget.cleanup()
+    slicer.mrmlScene.Clear()
+
+
+if __name__ == "__main__":
+    main()
