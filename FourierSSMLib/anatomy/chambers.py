@@ -107,7 +107,9 @@ def _long_axis(labels: Volume, left: int, wall: int | None) -> np.ndarray:
         rim = ndimage.binary_dilation(mask) & ~mask
         opening = rim & (labels.voxels != wall + 1)
         if labels.thick_axis is None and opening.sum() > 0.03 * rim.sum():
-            return unit(labels.to_world(np.argwhere(opening).mean(0)) - cavity.mean(0))
+            valves = labels.to_world(np.argwhere(opening).mean(0))
+            depths = np.linalg.norm(cavity - valves, axis=1)
+            return unit(valves - cavity[depths >= np.quantile(depths, 0.97)].mean(0))
     # The cavity tapers towards the apex, and there the wall reaches beyond it.
     heights = cavity @ axis
     reach = (muscle @ axis).clip(heights.min() - WALL_REACH_MM, heights.max() + WALL_REACH_MM)

@@ -13,7 +13,12 @@ SAMPLES = 300
 
 
 def shape_error(template: Template, shape: Shape, reference: Reference) -> float:
-    """The mean distance in millimetres from the labels' boundary to the shape, for the worst structure.
+    """The largest of `structure_errors`."""
+    return max(structure_errors(template, shape, reference))
+
+
+def structure_errors(template: Template, shape: Shape, reference: Reference, samples: int = SAMPLES) -> list[float]:
+    """For each structure, the mean distance in millimetres from the label's boundary to the shape.
 
     The cut end of a bone does not count. The voxels' own steps leave about a fifth
     of a voxel even for a perfect shape.
@@ -24,12 +29,12 @@ def shape_error(template: Template, shape: Shape, reference: Reference) -> float
             boundary = _boundary(labels.with_voxels(template.filled(labels.voxels, structure)))
         else:
             boundary = reference.surface.points
-        boundary = shape.pose.to_frame(np.random.default_rng(0).permutation(boundary)[:SAMPLES])
+        boundary = shape.pose.to_frame(np.random.default_rng(0).permutation(boundary)[:samples])
         shell = template.surface(shape.points, structure)
         closest, faces = SurfaceFinder(shell).closest(boundary)
         modelled = (shape.seen & ~template.lid)[template.members(structure)][shell.faces[faces]].all(1)
         errors.append(np.linalg.norm(boundary - closest, axis=1)[modelled].mean() if modelled.any() else 0.0)
-    return float(max(errors))
+    return list(map(float, errors))
 
 
 def voxel_size(references: Sequence[Reference]) -> float:

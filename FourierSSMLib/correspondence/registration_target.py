@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from ..anatomy.base import Anatomy
-from ..anatomy.femur import DistalFemur, femur_index
+from ..anatomy.femur import DistalFemur, femur_index, modelled_length
 from ..anatomy.femur_frame import shaft_reach
 from ..cases import Reference, Structure
 from ..geometry.isosurface import mask_surface
@@ -39,17 +39,17 @@ class Target:
     """The z above which the structure is not modelled."""
 
     @classmethod
-    def of(cls, closed: Mesh, exact: Mesh | None, cuts: np.ndarray, top: float) -> "Target":
-        """Sample the `exact` surface if there is one, else the `closed` one. `cuts` (n, 3) are points on the cuts."""
+    def of(cls, closed: Mesh, exact: Mesh | None, cut: np.ndarray, top: float) -> "Target":
+        """Sample the `exact` surface if there is one, else the `closed` one. `cut` marks its points on a cut."""
         mesh = exact or closed
         random = np.random.default_rng(0)
         vectors = mesh.face_vectors
         areas = np.linalg.norm(vectors, axis=1) * (mesh.points[mesh.faces, 2].min(1) < top + BEYOND_MM)
         faces = random.choice(len(areas), np.clip(len(areas), FEWEST_SAMPLES, MOST_SAMPLES), p=areas / areas.sum())
         points = np.einsum("nc,nci->ni", random.dirichlet(np.ones(3), len(faces)), mesh.points[mesh.faces[faces]])
-        clearance = (top - points[:, 2]).clip(0)
-        if len(cuts):
-            clearance = np.minimum(clearance, KDTree(cuts).query(points, distance_upper_bound=BEYOND_MM)[0])
+        clearance = np.where(cut[mesh.faces[faces]].any(1), 0, (top - points[:, 2]).clip(0))
+        if cut.any():
+            clearance = np.minimum(clearance, KDTree(mesh.points[cut]).query(points, distance_upper_bound=BEYOND_MM)[0])
         return cls(closed, points, unit(vectors[faces]), clearance, top)
 
     @property
@@ -68,16 +68,16 @@ def targets_of(
     """One case's shells, as `Template` defines them."""
     labels, targets = reference.labels, []
     exact = reference.surface and reference.surface.in_frame(pose)
+    # A stack of heart slices is planned to end where the ventricles do, so its edge cuts nothing.
+    may_be_cut = not anatomy.shifted_slices or labels.thick_axis is None
     for structure, inner in enumerate(encloses):
         mask = labels.with_voxels(np.isin(labels.voxels, np.add([structure, *inner], 1), kind="table"))
         surface = mask_surface(mask)
         closed, top = surface.in_frame(pose), np.inf
-        # A stack of heart slices is planned to end where the ventricles do, so its edge cuts nothing.
-        cuts = _rim(exact) if exact else closed.points[_at_edge(surface.points, mask) & (not anatomy.shifted_slices)]
+        cut = _on_rim(exact) if exact else _at_edge(surface.points, mask) & may_be_cut
         if isinstance(anatomy, DistalFemur) and structure == femur_index(structures):
-            length = (settings.slices or 40) * (settings.slice_spacing or 3)
-            top = min(closed.points[:, 2].min() + length, shaft_reach(closed) - 1)
-        targets.append(Target.of(closed, exact, cuts, top))
+            top = min(closed.points[:, 2].min() + modelled_length(settings), shaft_reach(closed) - 1)
+        targets.append(Target.of(closed, exact, cut, top))
     return targets
 
 
@@ -93,8 +93,8 @@ def _at_edge(points: np.ndarray, mask: Volume) -> np.ndarray:
     return at_edge
 
 
-def _rim(mesh: Mesh) -> np.ndarray:
-    """The points on an open surface's border."""
+def _on_rim(mesh: Mesh) -> np.ndarray:
+    """Which points lie on an open surface's border."""
     ends = mesh.faces.ravel(), np.roll(mesh.faces, 1, 1).ravel()
     edges = sparse.csr_array((np.ones(mesh.faces.size), ends), (len(mesh.points),) * 2)
-    return mesh.points[np.unique((edges - edges.T).nonzero()[0])]
+    return abs(edges - edges.T).sum(1) > 0

@@ -1,4 +1,4 @@
-"""Lötjönen's model-to-image fit (section 3): conjugate gradients maximise the profiles' normalised mutual information."""
+"""Lötjönen's model-to-image fit (section 3): conjugate gradients on the profiles' normalised mutual information."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,9 +17,9 @@ from .nmi_profiles import MeanProfiles, grey_range, learn_profiles
 __all__ = ["MeanProfiles", "fit_nmi", "learn_profiles", "profile_nmi"]
 
 GREY_LEVELS = 32
-STAGES = ((2.0, 3, 3, 10), (1.0, 15, 2, 15), (0.0, None, 1, 20))
+STAGES = ((6.0, 5, 3, 10), (3.0, 15, 3, 10), (1.5, 40, 2, 15), (0.0, None, 1, 20))
 """The scan's blur in profile steps, the modes that are free, the stride through the profiles, and the iterations."""
-PRIOR = 2e-4
+PRIOR = 1e-3
 """What one standard deviation of one mode costs in NMI, squared and halved as in a Gaussian prior."""
 TURN_SPREAD, SHIFT_SPREAD = 0.1, 3.0
 """Of the pose: radians, and profile steps."""
@@ -101,7 +101,7 @@ def _views(
         candidates = [(mean, usable) for mean, usable in candidates if usable.sum() >= FEWEST_SAMPLES]
         if not candidates:
             continue
-        scan = scan.cropped(scan.window(places[inside], 10 * profiles.step))
+        scan = scan.cropped(scan.window(places[inside], (10 + blur) * profiles.step))
         sigma = blur * profiles.step / scan.spacing
         scan = scan.with_voxels(ndimage.gaussian_filter(scan.voxels.astype(np.float32), sigma, mode="nearest"))
         alike = [_view(scan, pose, places, mean, usable) for mean, usable in candidates]

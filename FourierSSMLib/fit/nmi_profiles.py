@@ -12,6 +12,8 @@ from ..shapes.template import Shape, Template
 PROFILE_POINTS = 21
 MOST_PROFILES = 2100
 MOST_CASES = 50
+STEPS_ACROSS = 60
+"""The structure of median volume, as a cube, is this many profile steps wide: a step is 1.1 mm for a heart."""
 FEWEST_CASES = 2
 """A mean of fewer would be one subject's own image."""
 SAME_CONTRAST = 0.25
@@ -39,9 +41,8 @@ def learn_profiles(template: Template, shapes: Sequence[Shape], scans: Sequence[
     pictured = [(shape, views) for shape, views in zip(shapes, scans, strict=True) if views]
     pictured = pictured[:: len(pictured) // (MOST_CASES + 1) + 1]
     index = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(~template.lid))[:MOST_PROFILES])
-    # Each way, a profile reaches about half the radius of the structure of median size.
-    thickness = np.median([template.surface(shapes[0].points, n).volume for n in range(len(template.structures))])
-    blank = MeanProfiles(index, float(np.cbrt(abs(thickness)) / 40), ())
+    volume = np.median([template.surface(shapes[0].points, n).volume for n in range(len(template.structures))])
+    blank = MeanProfiles(index, float(np.cbrt(abs(volume)) / STEPS_ACROSS), ())
     views: list[list[np.ndarray]] = [[] for _ in range(max((len(views) for _, views in pictured), default=0))]
     for shape, case_scans in pictured:
         places = shape.pose.to_world(shape.points[index, None] + blank.offsets(template, shape.points))
@@ -84,6 +85,5 @@ def _contrasts(grey: np.ndarray) -> np.ndarray:
     # Each pair is compared only where both scans reach.
     power = centred**2 @ known.T
     correlation = centred @ centred.T / np.sqrt(power * power.T + 1e-12)
-    return fcluster(
-        linkage((1 - correlation[np.triu_indices(len(grey), 1)]).clip(0), "average"), 1 - SAME_CONTRAST, "distance"
-    )
+    distances = (1 - correlation[np.triu_indices(len(grey), 1)]).clip(0)
+    return fcluster(linkage(distances, "average"), 1 - SAME_CONTRAST, "distance")
