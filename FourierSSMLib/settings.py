@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+SEARCHES = ("learned", "snake", "nmi")
+
 
 @dataclass(frozen=True)
 class Settings:

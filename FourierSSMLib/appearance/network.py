@@ -1,0 +1,66 @@
+"""Small perceptrons: scikit-learn trains them, and numpy alone runs them."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+from scipy.special import expit, softmax
+
+Batch = tuple[np.ndarray, np.ndarray]
+"""Features (n, f) and their targets: (n,) class numbers, or (n, c) booleans for several yes-or-no questions."""
+
+ROUND_SAMPLES = 30_000
+PEAK_RATE = 4e-3
+
+
+@dataclass(frozen=True)
+class Network:
+    weights: tuple[np.ndarray, ...]
+    biases: tuple[np.ndarray, ...]
+    exclusive: bool
+    """Whether the outputs are the classes of one question."""
+
+    def probabilities(self, features: np.ndarray) -> np.ndarray:
+        """(n, c) from float32 features (n, f)."""
+        layer = features
+        for weights, biases in zip(self.weights[:-1], self.biases[:-1], strict=True):
+            layer = layer @ weights
+            layer += biases
+            np.maximum(layer, 0, out=layer)
+        logits = layer @ self.weights[-1] + self.biases[-1]
+        if not self.exclusive:
+            return expit(logits)
+        return softmax(logits if logits.shape[1] > 1 else np.hstack([np.zeros_like(logits), logits]), 1)
+
+
+def train_network(
+    draw: Callable[[int], Batch],
+    sources: int,
+    samples: int,
+    hidden: tuple[int, ...],
+    random: np.random.Generator,
+    classes: int | None = None,
+) -> Network:
+    """Learn from about `samples` examples, none seen twice: `draw(n)` makes a few fresh ones from the nth source."""
+    from sklearn.neural_network import MLPClassifier
+
+    seed = int(random.integers(2**31))
+    learner = MLPClassifier(hidden, batch_size=BATCH, alpha=ALPHA, max_iter=1, warm_start=True, random_state=seed)
+    warnings.filterwarnings("ignore", "Stochastic Optimizer: Maximum iterations")  # one pass a round is the intent
+    order = (int(source) for _ in count() for source in random.permutation(sources))
+    rounds = max(4, round(samples / ROUND_SAMPLES))
+    for done in range(rounds):
+        batches, size = [], 0
+        while size < samples / rounds:
+            batches.append(draw(next(order)))
+            size += max(1, len(batches[-1][1]))
+        features, targets = map(np.concatenate, zip(*batches, strict=True))
+        if classes is not None:  # a warm start needs every class in every round, however rare
+            targets[:classes] = np.arange(classes)
+        learner.set_params(learning_rate_init=PEAK_RATE * (1 - done / rounds) ** POWER).fit(features, targets)
+    return Network(tuple(learner.coefs_), tuple(learner.intercepts_), classes is not None)
+
+
+BATCH, ALPHA, POWER = 256, 1e-3, 1.5

@@ -1,0 +1,69 @@
+"""What a network sees of a scan at one place."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from ..geometry.mesh import unit
+from ..geometry.pose import Pose
+from .view import GREY_HIGH, GREY_LOW, View, gather
+
+PLAIN_TONES = (np.arange(256, dtype=np.float32) - GREY_LOW) / (GREY_HIGH - GREY_LOW)
+
+
+def lattice(*axes: np.ndarray | list[float]) -> np.ndarray:
+    return np.array(list(product(*axes)), float)
+
+
+def random_tones(random: np.random.Generator) -> np.ndarray:
+    """A grey scale as another scanner might give it: (256,), still rising."""
+    knots = np.r_[0, np.cumsum(np.exp(random.normal(0, TONE, 5)))]
+    curve = np.interp(np.arange(256), np.linspace(0, 255, 6), knots)
+    curve = (curve - curve[GREY_LOW]) / (curve[GREY_HIGH] - curve[GREY_LOW])
+    return (curve * np.exp(random.normal(0, 0.15)) + random.normal(0, 0.07)).astype(np.float32)
+
+
+TONE = 0.3
+
+
+@dataclass(frozen=True)
+class Patch:
+    offsets: tuple[np.ndarray, ...]
+    """For each level of a view, (k, 3) millimetres along a place's own axes."""
+
+    def features(
+        self, view: View, origins: np.ndarray, axes: np.ndarray, tones: np.ndarray, *further: np.ndarray
+    ) -> np.ndarray:
+        """(n, f) float32: the standardised grey values, their mean and spread, then any `further` columns."""
+        pairs = zip(view.levels, self.offsets, strict=True)
+        grey = tones.take(np.hstack([gather(level, origins, axes, offsets) for level, offsets in pairs if len(offsets)]))
+        return np.hstack([*standardised(grey), *further], dtype=np.float32)
+
+
+def standardised(grey: np.ndarray) -> list[np.ndarray]:
+    """Patches (n, k) freed, in place, of their own brightness and contrast; then those two as columns."""
+    mean = grey @ np.full((grey.shape[1], 1), 1 / grey.shape[1], np.float32)
+    grey -= mean
+    spread = np.sqrt(np.einsum("nk,nk->n", grey, grey) / grey.shape[1])[:, None]
+    grey /= spread + 0.05
+    return [grey, 4 * mean - 2, 8 * spread - 2]
+
+
+def upright(view: View, pose: Pose) -> np.ndarray:
+    """In the frame, the direction that patches call up: across thick slices, or else the frame's z."""
+    if view.slice_normal is None:
+        return np.array([0.0, 0, 1])
+    across = pose.axes @ view.slice_normal
+    return across * np.sign(across[abs(across).argmax()])
+
+
+def surface_axes(normals: np.ndarray, view: View, pose: Pose) -> np.ndarray:
+    """(n, 3, 3) in the frame: the direction of search, then two across it, the first within any thick slice."""
+    up = upright(view, pose)
+    rise = normals @ up
+    if view.separate_slices:
+        normals = np.where(abs(rise)[:, None] > 0.95, np.outer(np.sign(rise), up), unit(normals - np.outer(rise, up)))
+    spare = np.eye(3)[abs(up).argmin()]
+    along = unit(np.cross(np.where(abs(normals @ up)[:, None] > 0.98, spare, up), normals))
+    return np.stack([normals, along, np.cross(normals, along)], 1)

@@ -1,0 +1,42 @@
+"""Telling a network where on the anatomy it is looking."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ..geometry.mesh import Mesh
+from ..shapes.template import Template
+
+
+class Places:
+    """Facts about each point of a model's mean shape."""
+
+    def __init__(self, template: Template, mean: np.ndarray) -> None:
+        self.template, self.mean = template, mean
+        self.centre = mean.mean(0)
+        self.radius = float(np.sqrt(((mean - self.centre) ** 2).sum(1).mean()))
+
+    def position_code(self, points: np.ndarray) -> np.ndarray:
+        """(n, 15): frame coordinates as waves, which a small network tells apart more easily."""
+        scaled = ((points - self.centre) / self.radius).astype(np.float32)
+        phases = np.hstack([2 * scaled, 4 * scaled])
+        return np.hstack([scaled, np.sin(phases), np.cos(phases)])
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        """(p, f): each point's place, direction and structure."""
+        owners = 2 * np.eye(len(self.template.structures))[self.template.owner]
+        normals = Mesh(self.mean, self.template.faces).normals
+        return np.hstack([self.position_code(self.mean), normals, owners], dtype=np.float32)
+
+    @cached_property
+    def opposite(self) -> np.ndarray:
+        """(p, s): the nearest point on each structure's shell."""
+        shells = map(self.template.members, range(len(self.template.structures)))
+        return np.stack([shell[KDTree(self.mean[shell]).query(self.mean)[1]] for shell in shells], 1)
+
+    def context(self, points: np.ndarray, index: np.ndarray, directions: np.ndarray, reach: float) -> np.ndarray:
+        """(n, f) for some of a fit's points: their codes, and how far ahead the other structures now lie."""
+        gaps = np.einsum("nsi,ni->ns", points[self.opposite[index]] - points[index, None], directions)
+        return np.hstack([self.codes[index], 2 * np.tanh(gaps / (2 * reach))], dtype=np.float32)

@@ -1,0 +1,114 @@
+"""From labelled cases to a model."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from .anatomy import anatomy_named
+from .appearance.places import Places
+from .appearance.simulation import simulate_ct
+from .cases import Case
+from .correspondence import Correspondence, correspond
+from .errors import InputError
+from .fit.calibration import calibrate
+from .fit.nmi import learn_profiles
+from .fit.training import Scanned, Trainer
+from .geometry.pose import Pose
+from .labelled import TrainingSet, read_training_set
+from .model import Model
+from .parallel import in_threads
+from .progress import Progress, silent
+from .settings import SEARCHES, Settings
+from .shapes.enlargement import DEFAULT, check_enlargement, shape_space
+from .shapes.space import ShapeSpace
+from .shapes.template import Shape, Template
+
+SIMULATED_SCANS = 24
+
+log = logging.getLogger("FourierSSMLib")
+
+
+def build(
+    cases: str | Path | Sequence[Case],
+    anatomy: str | None = None,
+    structures: Mapping[str, int | str | Sequence[int | str]] | None = None,
+    *,
+    correspondence: str | None = None,
+    descriptors: int | None = None,
+    slices: int | None = None,
+    slice_spacing: float | None = None,
+    enlarge: str | None = None,
+    modes: int | float | str | None = None,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Model:
+    """Learn a model from a case table, or from a folder of scans and labels with matching names.
+
+    `structures` maps each name to its label values or segment names; by default every one present is modelled.
+    `Settings` explains the other options, which are chosen from the data when left out.
+    """
+    check_enlargement(enlarge, modes)
+    training = read_training_set(cases, structures, anatomy, progress)
+    settings = Settings(training.anatomy, correspondence, descriptors, slices, slice_spacing, enlarge, modes, seed)
+    return train(training, settings, progress)
+
+
+def train(
+    training: TrainingSet,
+    settings: Settings,
+    progress: Progress = silent,
+    correspondence: Correspondence | None = None,
+    searches: Sequence[str] = SEARCHES,
+) -> Model:
+    """Learn a model from cases that have been read, with only the searches that will be needed."""
+    if len(training.cases) < 2:
+        raise InputError("A model needs at least two labelled cases; five or more work well.")
+    found = correspondence or correspond(training, settings, progress)
+    for number, note in enumerate(found.notes):
+        log.log(logging.WARNING if number else logging.INFO, note)
+    template, shapes, anatomy = found.template, found.shapes, anatomy_named(training.anatomy)
+    random, points = np.random.default_rng(settings.seed), np.array([shape.points for shape in shapes])
+    space = shape_space(points, template, settings.enlarge, settings.modes, random)
+    pairs = list(zip(shapes, found.landmarks, strict=True))
+    usual = {name: np.mean([one.pose.to_frame(own[name]) for one, own in pairs], 0) for name in found.landmarks[0]}
+    imaged = [(case, *pair) for case, pair in zip(training.cases, pairs, strict=True) if case.scans]
+
+    learned = calibration = profiles = None
+    if "nmi" in searches and len(imaged) > 1:
+        profiles = learn_profiles(template, [shape for _, shape, _ in imaged], [case.scans for case, *_ in imaged])
+    if "learned" in searches:
+        scanned = [Scanned(case.scans[0], case.reference.labels, shape, own) for case, shape, own in imaged]
+        if not scanned:
+            log.info("No case has a scan, so the search is learned from CT simulated from the shapes.")
+            scanned = _simulated(template, shapes, random, progress)
+        trainer = Trainer(scanned, Places(template, space.mean), space, anatomy.shifted_slices, progress)
+        learned = trainer.train(random, simulated=not imaged)
+        calibration = calibrate(learned, trainer, random)
+    return Model(
+        settings=replace(found.settings, enlarge=settings.enlarge or DEFAULT, modes=settings.modes, seed=settings.seed),
+        template=template,
+        plain=ShapeSpace.from_shapes(points),
+        space=space,
+        landmarks=usual,
+        coverage=np.mean([shape.seen for shape in shapes], 0),
+        case_count=len(shapes),
+        image_count=len(imaged),
+        sided=anatomy.sided or any(shape.pose.mirrored for shape in shapes),
+        learned=learned,
+        calibration=calibration,
+        profiles=profiles,
+    )
+
+
+def _simulated(
+    template: Template, shapes: Sequence[Shape], random: np.random.Generator, progress: Progress
+) -> list[Scanned]:
+    def scanned(job: tuple[int, np.random.Generator]) -> Scanned:
+        shape = Shape(shapes[job[0]].points, ~template.lid, Pose.identity())
+        return Scanned(*simulate_ct(template, shape, job[1]), shape, {})
+
+    order = np.resize(random.permutation(len(shapes)), SIMULATED_SCANS).tolist()
+    return in_threads(scanned, list(zip(order, random.spawn(len(order)), strict=True)), "Simulating CT", progress)

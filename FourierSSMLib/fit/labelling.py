@@ -1,0 +1,76 @@
+"""From the last pass's probabilities to clean labels, and from those back to corresponding points."""
+
+import numpy as np
+from scipy import ndimage
+
+from ..appearance.view import along_axis
+from ..appearance.patches import lattice
+from ..appearance.voxels import Band
+from ..geometry.volume import Volume
+from ..shapes.template import Template
+
+SMALLEST_PIECE = 0.1
+"""A piece smaller than this share of a structure's largest is a speck."""
+BLUR = 0.6
+
+
+def probability_maps(band: Band, probabilities: np.ndarray, resolution: float) -> list[Volume]:
+    """Background's, then each structure's, over the band's whole grid; lightly smoothed, since voxels vote alone."""
+    grid, maps = band.painted, []
+    for label, column in enumerate(probabilities.T):
+        voxels = (grid.voxels == label).astype(np.float32)
+        voxels.reshape(-1)[band.flat_index] = column
+        for axis, (size, spacing) in enumerate(zip(voxels.shape, grid.spacing, strict=True)):
+            if axis != grid.thick_axis:
+                steps = np.subtract.outer(np.arange(size), np.arange(size)) * spacing / (BLUR * resolution)
+                kernel = np.where(abs(steps) < 3, np.exp(-(steps**2) / 2), 0)
+                voxels = along_axis(kernel / kernel.sum(1, keepdims=True), voxels, axis)
+        maps.append(grid.with_voxels(voxels))
+    return maps
+
+
+def decided(maps: list[Volume], scan: Volume) -> Volume:
+    """The likeliest label of each voxel of the scan, without specks and without gaps between neighbours."""
+    window = scan.window(maps[0].to_world(lattice(*[[0, size - 1] for size in maps[0].voxels.shape])), 0)
+    part = scan.cropped(window)
+    if part.voxels.shape != maps[0].voxels.shape:
+        maps = [one.resampled(part, 1, None) for one in maps]
+    chances = np.stack([one.voxels for one in maps])
+    labels = chances.argmax(0).astype(np.uint8)
+    # Where two structures split the vote, background must not win between them.
+    doubtful = (labels == 0) & (chances[0] < 0.5)
+    labels[doubtful] = chances[1:, doubtful].argmax(0) + 1
+    for label in range(1, len(maps)):
+        specks = _specks(labels == label, np.ones((3, 3, 3)))
+        chances[label, specks] = -1
+        labels[specks] = chances[:, specks].argmax(0)
+    holes = _specks(np.pad(labels == 0, 1, constant_values=True), None, 0.002)[1:-1, 1:-1, 1:-1]
+    labels[holes] = chances[1:, holes].argmax(0) + 1
+    whole = np.zeros(scan.voxels.shape, np.uint8)
+    whole[window] = labels
+    return scan.with_voxels(whole)
+
+
+def _specks(mask: np.ndarray, neighbours: np.ndarray | None, share: float = SMALLEST_PIECE) -> np.ndarray:
+    pieces, count = ndimage.label(mask, neighbours)
+    if count < 2:
+        return np.zeros_like(mask)
+    sizes = np.bincount(pieces[mask])
+    return np.r_[False, sizes[1:] < share * sizes.max()][pieces]
+
+
+def snapped(band: Band, maps: list[Volume], template: Template, movable: np.ndarray, reach: float) -> np.ndarray:
+    """The fit's points, in the frame, moved along their normals onto the labels' edges where those are near."""
+    ray = np.linspace(-reach, reach, 7)
+    moves = np.zeros_like(band.points)
+    for structure, members in enumerate(template.membership):
+        index = np.flatnonzero((template.owner == structure) & movable)
+        shell = maps[0].with_voxels(sum(one.voxels for one, member in zip(maps, members, strict=True) if member))
+        normals = band.axes[index, 0]
+        within = shell.sample(band.pose.to_world(band.points[index, None] + ray[:, None] * normals[:, None])) - 0.5
+        exits = (within[:, :-1] > 0) & (within[:, 1:] <= 0)
+        places = ray[:-1] + (ray[1] - ray[0]) * within[:, :-1] / np.where(exits, -np.diff(within), 1)
+        nearest = np.where(exits, abs(places), np.inf).argmin(1)
+        moves[index] = (places[np.arange(len(index)), nearest] * exits.any(1))[:, None] * normals
+    links = template.neighbours
+    return band.points + (3 * moves + links @ moves) / (3 + links.sum(1)[:, None])

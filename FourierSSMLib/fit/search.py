@@ -1,0 +1,116 @@
+"""The learned search: everything that a model knows of how its structures look, and the order it is used in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..appearance.boundary import BoundaryStage
+from ..appearance.locator import Locator
+from ..appearance.places import Places
+from ..appearance.view import View
+from ..appearance.voxels import Band, VoxelPass
+from ..cases import Landmarks
+from ..geometry.pose import Pose
+from ..geometry.volume import Volume
+from ..shapes.space import ShapeSpace
+from .labelling import decided, probability_maps, snapped
+from .learned import Fit, deviation, fit_learned, misfit
+from .placing import Start
+from .signs import Signs, expected_dice, glare, grey_profile
+
+COARSE_STAGES = 2
+
+
+@dataclass(frozen=True)
+class Viewpoint:
+    """How a model looks at scans."""
+
+    resolution: float
+    """The finest detail worth seeing, in millimetres."""
+    margin: float
+    """Millimetres kept round the first guess."""
+    shifted_slices: bool
+    trims: bool
+    """Whether the training labels began and ended on the slices of the outermost clicks."""
+
+    def view(self, scan: Volume, points: np.ndarray, clicks: Landmarks | None) -> View:
+        """Round a first guess's LPS points."""
+        trimmed = bool(self.trims and clicks and scan.thick_axis is not None)
+        if clicks and trimmed:
+            scan = scan.cropped(clicked_slices(scan, clicks))
+        return View.of(scan, points, self.margin, self.resolution, self.shifted_slices, trimmed)
+
+
+def clicked_slices(scan: Volume, clicks: Landmarks) -> tuple[slice, ...]:
+    """The window from the first thick slice with a click to the last."""
+    index = scan.to_index(np.array(list(clicks.values()))).round().astype(int).clip(0, np.array(scan.voxels.shape) - 1)
+    return tuple(
+        slice(index[:, axis].min(), index[:, axis].max() + 1) if axis == scan.thick_axis else slice(0, size)
+        for axis, size in enumerate(scan.voxels.shape)
+    )
+
+
+def first_guess(view: View, places: Places, pose: Pose) -> Fit:
+    """The mean shape, stretched to fill the slices if clicks have said which they are."""
+    points = places.mean.copy()
+    if view.trimmed:
+        ends = pose.to_frame(view.scan.corners)[:, 2]
+        points[:, 2] = np.interp(points[:, 2], [points[:, 2].min(), points[:, 2].max()], [ends.min(), ends.max()])
+    return Fit(points, pose)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A finished fit."""
+
+    points: np.ndarray
+    """(p, 3) in the frame."""
+    pose: Pose
+    labels: Volume
+    deviation: np.ndarray
+    """(p,) millimetres along each point's normal, before calibration."""
+    signs: Signs
+
+
+@dataclass(frozen=True)
+class LearnedSearch:
+    viewpoint: Viewpoint
+    stages: tuple[BoundaryStage, ...]
+    voxels: VoxelPass
+    locator: Locator
+    simulated: bool
+    """Whether it has only seen scans simulated from the training shapes."""
+
+    def best_start(self, view: View, starts: Sequence[Start], places: Places, space: ShapeSpace) -> tuple[Start, Fit]:
+        """Run the coarse stages from each start, and keep the one that the scan agrees with most."""
+        coarse = self.stages[:COARSE_STAGES]
+        fits = [fit_learned(coarse, view, places, space, first_guess(view, places, start.pose)) for start in starts]
+        costs = [misfit(fit) + start.handicap for start, fit in zip(starts, fits, strict=True)]
+        return starts[np.argmin(costs)], fits[np.argmin(costs)]
+
+    def refined(self, view: View, fit: Fit, places: Places, space: ShapeSpace, free: bool) -> Fit:
+        return fit_learned(self.stages[COARSE_STAGES:], view, places, space, fit, free)
+
+    def finish(
+        self, scan: Volume, view: View, picture: Volume, fit: Fit, places: Places, space: ShapeSpace, decide: bool
+    ) -> Finding:
+        """Judge a fit, whichever search made it. With `decide`, the last pass also has the last word on its voxels."""
+        template, resolution, points = places.template, self.viewpoint.resolution, fit.points
+        band = Band.round(view, places, points, fit.pose, resolution)
+        maps = probability_maps(band, self.voxels.probabilities(band, places), resolution)
+        shown = ~template.lid & view.scan.contains(fit.pose.to_world(points))
+        if decide:
+            labels, points = decided(maps, scan), snapped(band, maps, template, shown, 2 * resolution)
+        else:
+            labels = template.labels(fit.pose.to_world(points), scan)
+        index = np.flatnonzero(shown)
+        observed = self.stages[-1].observe(view, places, points, fit.pose, index)
+        signs = Signs(
+            self.locator.judged(picture, fit.pose)[0],
+            float(np.sqrt(observed.variance).mean()) if len(index) else np.inf,
+            expected_dice(maps, np.argmax([one.voxels for one in maps], 0) if decide else band.painted.voxels),
+            grey_profile(band, template, index, resolution),
+            glare(band),
+        )
+        return Finding(points, fit.pose, labels, deviation(observed, points, band.axes[:, 0], template, space), signs)
