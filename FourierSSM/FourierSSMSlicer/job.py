@@ -24,6 +24,9 @@ from typing import Any, Generic, ParamSpec, TypeVar
 import FourierSSMLib
 from FourierSSMLib.errors import InputError
 
+PROGRAM = (sys.executable, "-u", "-m", "FourierSSMLib")
+"""Slicer sets `sys.executable` to PythonSlicer."""
+
 T = TypeVar("T")
 P = ParamSpec("P")
 
@@ -139,7 +142,7 @@ def _start(arguments: list[Any], progress: Path, notes: Path) -> subprocess.Pope
     scratch = str(progress.parent)
     with progress.open("wb") as stdout, notes.open("wb") as stderr:
         return subprocess.Popen(
-            [sys.executable, "-u", "-m", "FourierSSMLib", *arguments],  # Slicer sets sys.executable to PythonSlicer.
+            [*PROGRAM, *arguments],
             stdin=subprocess.DEVNULL,
             stdout=stdout,
             stderr=stderr,

@@ -45,7 +45,7 @@ class Application:
         self._qt.processEvents()
 
     def testingEnabled(self):
-        """slicer.util then answers its own questions with yes."""
+        """slicer.util then opens no dialogs."""
         return True
 
     def commandOptions(self):
@@ -63,6 +63,9 @@ def start():
     app = slicer.app = Application(logic, tempfile.TemporaryDirectory(prefix="slicer-"))
     logic.SetMRMLScene(scene)
     logic.SetTemporaryPath(app.temporaryPath)
+    logic.SetHomeDirectory(app.temporaryPath)
+    logic.SetShareDirectory("share")
+    Path(app.temporaryPath, "share", "ColorFiles").mkdir(parents=True)
     slicer.vtkMRMLSliceNode.AddDefaultSliceOrientationPresets(scene, True)
     _add_modules(app)
 

@@ -109,7 +109,8 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
 
     def setMRMLScene(self, scene):
         self._scene = scene
-        scene.AddObserver(scene.NodeRemovedEvent, lambda *_: self.setCurrentNode(self._node))
+        tag = scene.AddObserver(scene.NodeRemovedEvent, lambda *_: self.setCurrentNode(self._node))
+        self.destroyed.connect(lambda: scene.RemoveObserver(tag))
         self.setCurrentNode(None)
 
     def currentNode(self):

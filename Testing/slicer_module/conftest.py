@@ -60,6 +60,17 @@ def ready(panel, knee_model_file):
 
 
 @pytest.fixture
+def quick_builds(monkeypatch):
+    """The real command in a real child, but without the minute of learning the boundary. "Try it" does that."""
+    program = (
+        "import functools, sys; from FourierSSMLib import building, cli; "
+        "building.train = functools.partial(building.train, searches=['snake']); "
+        "sys.exit(cli.main([*sys.argv[1:], '--enlarge=none']))"
+    )
+    monkeypatch.setattr("FourierSSMSlicer.job.PROGRAM", (sys.executable, "-c", program))
+
+
+@pytest.fixture
 def decline(monkeypatch):
     """Answer no to every question; returns the questions."""
     asked = []

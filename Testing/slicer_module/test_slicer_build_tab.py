@@ -34,7 +34,7 @@ def tab(panel):
 
 
 @pytest.fixture
-def eggs(tab, tmp_path):
+def eggs(tab, quick_builds, tmp_path):
     draw_eggs(5)
     user.choose(tab.source.kindBox, "The scene")
     untick(tab.sceneCases, 4)

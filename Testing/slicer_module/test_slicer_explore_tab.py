@@ -52,7 +52,7 @@ def test_a_group_difference_is_painted_on_the_surface_and_the_report_opens(ready
     assert not tab.reportButton.enabled
     user.press(tab.analyseButton)
     user.wait_for_job(ready)
-    assert "sex" in tab.summary.text, ready.session.message.text
+    assert "between F and M" in tab.summary.text, ready.session.message.text
 
     def shown():
         node = slicer.util.getNode("Group difference")
@@ -71,9 +71,9 @@ def test_a_partial_surface_is_completed_where_it_lies(ready, tab, knee_model):
     whole = tab.logic.showShape(knee_model, [1.0])[0].GetPolyData()
     points = shape_points()
     lost = points[points[:, 1].argmin()]
-    partial = slicer.modules.models.logic().AddModel(
-        vtk.vtkClipPolyData(clip_function=vtk.vtkSphere(center=lost, radius=15))(whole)
-    )
+    clip = vtk.vtkClipPolyData(input_data=whole, clip_function=vtk.vtkSphere(center=lost, radius=15))
+    clip.Update()
+    partial = slicer.modules.models.logic().AddModel(clip.GetOutput())
     parent = user.transform(partial, matrix=user.turned_and_shifted())
     user.choose(tab.partialBox, partial)
     user.choose(tab.sideBox, "Right")

@@ -1,9 +1,12 @@
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 import slicer
 from slicer_harness import user, views
 
-from FourierSSMLib.files.cases import read_cases
+from FourierSSMLib.files.cases import read_cases, write_cases
 from FourierSSMLib.files.scans import read_scan
 
 
@@ -138,6 +141,21 @@ def test_an_accepted_result_joins_the_training_set_once_with_its_edits(applied, 
     assert np.array_equal(read_scan(case.segmentation).voxels == 1, mask)
     original = read_scan(unseen.images[0])
     assert np.array_equal(read_scan(case.images[0]).resampled(original).voxels, original.voxels)
+
+
+def test_the_offered_rebuild_learns_the_new_case_and_keeps_the_old_model(
+    ready, applied, knees, knee_model_file, quick_builds, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(slicer.util, "confirmYesNoDisplay", lambda text: True)
+    model = Path(shutil.copy(knee_model_file, tmp_path / "femur.fssm"))
+    write_cases(tmp_path / "cases.csv", read_cases(knees)[:2])
+    user.enter_path(ready.modelEdit, model)
+    user.press(ready.segment.applyButton)
+    user.enter_path(applied.tableEdit, tmp_path / "cases.csv")
+    user.press(applied.addButton)
+    user.wait_for_job(ready)
+    assert ready.modelNote.text == "femur-2.fssm: femur, from 3 cases.", ready.session.message.text
+    assert model.read_bytes() == knee_model_file.read_bytes()
 
 
 def test_settings_and_the_result_survive_saving_and_reopening(ready, applied, knee_model_file, tmp_path):

@@ -19,10 +19,10 @@ from FourierSSMLib.files.tables import parse_number, read_table
 from ..job import Steps, command, job, unusedPath
 from ..scene import display
 from ..scene.frame import WORLD, addScan, scanOf
-from ..scene.links import link, linked, linkedTo, remove, setVisible
+from ..scene.links import link, linked, linkedTo, remove, setVisible, unusedName
 from .loading import loadModel, whileUnchanged
 from .record import Record, isEdited, scanUnder
-from .results import attach, showMeasures, showSurfaces
+from .results import adopt, showMeasures, showSurfaces
 
 DOUBTFUL_FIRST = {"review": 0, "failed": 1}
 _readTable = whileUnchanged(read_table)
@@ -71,12 +71,12 @@ class CohortLogic:
         node = slicer.modules.segmentations.logic().LoadSegmentationFromFile(str(case.segmentation))
         if node is None:
             raise InputError(f"{case.segmentation}: cannot be read as a segmentation")
-        node.SetName(slicer.mrmlScene.GenerateUniqueName(f"{caseID} segmentation"))
+        node.SetName(unusedName(f"{caseID} segmentation"))
         node.CreateDefaultDisplayNodes()
         volumeNode = addScan(scan, caseID)
         if landmarks:
             link(volumeNode, "landmarks", display.addPoints(f"{caseID} landmarks", landmarks, WORLD))
-        attach(node, volumeNode)
+        adopt(node, volumeNode)
         showSurfaces(node, surfaces, WORLD)
         showMeasures(node, _measures(row))
         record = Record.begin(model, scanOf(volumeNode), landmarks, side=case.side)

@@ -20,21 +20,26 @@ UNCERTAINTY_ARRAY = "uncertainty_mm"
 
 def addSegmentation(volumeNode: slicer.vtkMRMLScalarVolumeNode, name: str) -> slicer.vtkMRMLSegmentationNode:
     node = addNode("vtkMRMLSegmentationNode", name)
-    attach(node, volumeNode)
+    adopt(node, volumeNode)
     return node
 
 
-def attach(node: slicer.vtkMRMLSegmentationNode, volumeNode: slicer.vtkMRMLScalarVolumeNode) -> None:
-    """Make a segmentation the newest result of a scan, on its grid and moving with it."""
+def adopt(node: slicer.vtkMRMLSegmentationNode, volumeNode: slicer.vtkMRMLScalarVolumeNode) -> None:
+    """Make a new segmentation a scan's newest result."""
     link(node, "scan", volumeNode)
-    node.SetReferenceImageGeometryParameterFromVolumeNode(volumeNode)
-    node.SetAndObserveTransformNodeID(volumeNode.GetTransformNodeID())
     node.GetDisplayNode().SetOpacity2DFill(0.2)
+    _followScan(node)
+
+
+def _followScan(node: slicer.vtkMRMLSegmentationNode) -> None:
+    # In this order, or the grid would include the transform, and saving would resample the segments onto it.
+    node.SetAndObserveTransformNodeID(linked(node, "scan").GetTransformNodeID())
+    node.SetReferenceImageGeometryParameterFromVolumeNode(linked(node, "scan"))
 
 
 def showResult(node: slicer.vtkMRMLSegmentationNode, result: Result, record: Record) -> None:
-    frame = Frame.of(linked(node, "scan"))
-    node.SetAndObserveTransformNodeID(frame.parentID)
+    _followScan(node)
+    frame = Frame.of(node)
     node.SetDisplayVisibility(True)
     setSegments(node, result.indexed, result.model.structures, frame)
     showSurfaces(node, {name: display.unpacked(polydata) for name, polydata in result.surfaces.items()}, frame)

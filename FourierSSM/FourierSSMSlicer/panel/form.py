@@ -1,5 +1,7 @@
 """Rows of controls that keep themselves in step with the settings."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -47,7 +49,7 @@ class Form:
             self._updates.append(update)
         return widget
 
-    def section(self, title: str, collapsed: bool = False) -> "Form":
+    def section(self, title: str, collapsed: bool = False) -> Form:
         box = ctk.ctkCollapsibleButton()
         box.text = title
         self.layout.addRow(box)

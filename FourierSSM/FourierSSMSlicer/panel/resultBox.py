@@ -46,7 +46,7 @@ class ResultBox:
         form.add(self.addButton)
 
         # Dragging refits when the point is let go. The timer takes the refit out of the mouse's event.
-        self._refitTimer, points = soon(lambda: session.attempt(self._refit)), slicer.vtkMRMLMarkupsNode
+        self._refitTimer, points = soon(lambda: session.attempt(self._refit, asked=False)), slicer.vtkMRMLMarkupsNode
         events = [points.PointPositionDefinedEvent, points.PointPositionUndefinedEvent, points.PointRemovedEvent]
         self._watch = Watch([*events, points.PointEndInteractionEvent], lambda: self._refitTimer.start())
 
@@ -55,7 +55,7 @@ class ResultBox:
 
     def show(self, node: slicer.vtkMRMLSegmentationNode, previous: slicer.vtkMRMLSegmentationNode | None) -> None:
         """Take up a result that has just been made."""
-        if self.settings["contours"] and len(self.session.model().template.contours):
+        if self.settings["contours"] and not linked(node, "contours") and len(self.session.model().template.contours):
             self.logic.showContours(node)
         if previous and previous is not node and self.logic.isEdited(previous):
             self.session.tell(f"Your edits are kept in '{previous.GetName()}'. The new result is '{node.GetName()}'.")
@@ -98,6 +98,7 @@ class ResultBox:
     def _refit(self) -> None:
         if previous := self.node():
             self.show(self.logic.correct(previous), previous)
+            self.session.refreshSoon()
 
     def _canUndo(self) -> None:
         points = self._corrections()

@@ -26,7 +26,7 @@ class Session:
         self._then: Callable[[Any], None] = print
         self._pollTimer = qt.QTimer()
         self._pollTimer.setInterval(POLL_MILLISECONDS)
-        self._pollTimer.connect("timeout()", lambda: self.attempt(self._poll, refresh=False))
+        self._pollTimer.connect("timeout()", lambda: self.attempt(self._poll, asked=False))
 
         self.message, self.progressBar, self.cancelButton = note(), qt.QProgressBar(), qt.QPushButton("Cancel")
         self.cancelButton.connect("clicked()", lambda: self.attempt(self.cancel))
@@ -42,10 +42,13 @@ class Session:
         if self.job:
             raise InputError("Wait for the running job, or cancel it.")
 
-    def attempt(self, action: Callable[[], object], refresh: bool = True) -> None:
-        """Do what the user asked. Bad input is a line in the panel; a fault of ours also goes to Slicer's log."""
+    def attempt(self, action: Callable[[], object], asked: bool = True) -> None:
+        """Bad input is a line in the panel; a fault of ours also goes to Slicer's log.
+
+        What the user has just `asked` for clears the last message, and is followed by a redraw.
+        """
         try:
-            if refresh and not self.job:
+            if asked and not self.job:
                 say(self.message, "")
             action()
         except InputError as error:
@@ -54,7 +57,7 @@ class Session:
             say(self.message, f"Failed: {error}", ALARM)
             raise
         finally:
-            if refresh:
+            if asked:
                 self.refreshSoon()
 
     def tell(self, text: str) -> None:

@@ -10,6 +10,8 @@ from FourierSSMLib.errors import InputError
 from FourierSSMLib.geometry.mesh import Mesh
 from FourierSSMLib.geometry.volume import Volume
 
+from .links import unusedName
+
 FLIP = np.diag([-1.0, -1.0, 1.0, 1.0])
 """RAS to LPS, and back."""
 REVERSE = np.eye(4)[[2, 1, 0, 3]]
@@ -122,4 +124,4 @@ def scanOf(volumeNode: slicer.vtkMRMLScalarVolumeNode | None) -> Volume:
 def addScan(scan: Volume, name: str) -> slicer.vtkMRMLScalarVolumeNode:
     wide = scan.voxels.dtype.kind in "iu" and scan.voxels.itemsize == 8  # Slicer has no 64-bit integer volumes.
     voxels = scan.voxels.astype(float) if wide else scan.voxels
-    return slicer.util.addVolumeFromArray(voxels, WORLD.indexToLocal(scan), slicer.mrmlScene.GenerateUniqueName(name))
+    return slicer.util.addVolumeFromArray(voxels, WORLD.indexToLocal(scan), unusedName(name))

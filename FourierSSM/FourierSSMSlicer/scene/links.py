@@ -35,8 +35,13 @@ def parts(owner: slicer.vtkMRMLNode, className: str = "vtkMRMLNode") -> list[sli
     return linkedTo(owner, "owner", className)
 
 
+def unusedName(name: str) -> str:
+    """Slicer's own numbering also avoids the names of nodes that have been removed."""
+    return slicer.mrmlScene.GenerateUniqueName(name) if slicer.mrmlScene.GetFirstNodeByName(name) else name
+
+
 def addNode(className: str, name: str) -> slicer.vtkMRMLNode:
-    node = slicer.mrmlScene.AddNewNodeByClass(className, slicer.mrmlScene.GenerateUniqueName(name))
+    node = slicer.mrmlScene.AddNewNodeByClass(className, unusedName(name))
     if node.IsA("vtkMRMLDisplayableNode"):
         node.CreateDefaultDisplayNodes()
     return node
