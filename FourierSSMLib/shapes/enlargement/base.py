@@ -35,9 +35,9 @@ class Examples:
         return ((self.shapes - self.mean) / np.sqrt(max(len(self.shapes) - 1, 1))).astype(np.float32)
 
     def leading_deviations(self, count: int) -> np.ndarray:
-        """At most `count` deviations that keep as much of the covariance as so few can."""
+        """At most `count` deviations that keep as much of the covariance as so few can, the largest first."""
         rows = self.deviations.reshape(len(self.shapes), -1)
-        return np.tensordot(np.linalg.eigh(rows @ rows.T)[1][:, -count:].T, self.deviations, 1)
+        return np.tensordot(np.linalg.eigh(rows @ rows.T)[1].T[::-1][:count], self.deviations, 1)
 
     @cached_property
     def radius(self) -> float:

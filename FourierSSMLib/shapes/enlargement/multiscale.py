@@ -1,32 +1,73 @@
-"""Spheres of several sizes, with their covariance in closed form: nothing is sampled."""
+"""Spheres of several sizes, moved as the real shapes suggest. The covariance is in closed form: no copy is drawn.
+
+The constants were chosen on left-out femurs, knees, hearts and hippocampi, for the least error and for variances
+that match what new shapes really do.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
+from ...geometry.mesh import Mesh, unit
 from .base import Examples, spread_out
 from .spheres import sphere_weights
 
-LOCAL_MODES = 16
-LOCAL = ((1.6, 12, 0.3), (0.9, 40, 0.15))
-"""Sphere radius over the shape's radius, number of spheres, and share of the real covariance."""
-FREE = ((1.6, 16, 0.02), (0.8, 60, 0.015), (0.45, 160, 0.01))
-"""Sphere radius over the shape's radius, number of spheres, and standard deviation over the shape's radius."""
+
+class Spheres(NamedTuple):
+    radius: float
+    """Over the shape's radius."""
+    number: int
+    strength: float
+    """Their moves' standard deviation over that of the shapes' detail."""
+
+
+DETAIL_MODES = 16
+LEAST_DETAIL = 0.01
+"""Over the shape's radius: shapes that are nearly alike still get some freedom."""
+ALONG_DETAIL = (Spheres(2.0, 10, 0.63), Spheres(1.0, 40, 0.5))
+ALONG_NORMALS = (Spheres(1.1, 36, 0.3), Spheres(0.6, 130, 0.16))
+ALONG_AXES = (Spheres(1.1, 36, 0.14), Spheres(0.6, 130, 0.13))
+EACH_STRUCTURE = Spheres(1.6, 12, 0.4)
 
 
 def multiscale(examples: Examples, random: np.random.Generator) -> np.ndarray:
-    """The real deviations; the same confined to one sphere at a time; and each sphere's moves along each axis."""
-    points = examples.mean
-    centres = points[spread_out(points, max(count for _, count, _ in FREE))]
-    real = examples.leading_deviations(LOCAL_MODES)
-    axes = np.eye(points.shape[1], dtype=np.float32)[:, None] * examples.radius
-    parts = [examples.deviations]
-    for size, count, share in LOCAL:
-        parts += [window * real for window in share**0.5 * _windows(centres[:count], points, size * examples.radius)]
-    for size, count, spread in FREE:
-        parts += [window * axes for window in spread * _windows(centres[:count], points, size * examples.radius)]
-    return np.concatenate(parts)
+    """The real deviations, and within one sphere at a time: their detail, a bulge, and a shift along each axis.
+
+    Where there are several structures, each also bends and shifts on its own.
+    """
+    points, owner, detail = examples.mean, examples.template.owner, _detail(examples)
+    size = max(float(np.linalg.norm(detail)) / len(points) ** 0.5, LEAST_DETAIL * examples.radius)
+    axes, normals = size * np.eye(points.shape[1])[:, None], size * _normals(examples)[None]
+    moves = [(ALONG_DETAIL, detail), (ALONG_NORMALS, normals), (ALONG_AXES, axes)]
+    windows = [(_windows(spheres, points, examples), fields) for sizes, fields in moves for spheres in sizes]
+    for structure in np.unique(owner) if np.ptp(owner) else ():
+        own = owner == structure
+        windows.append((_windows(EACH_STRUCTURE, points[own], examples) * own, axes))
+    local = [window[:, None] * fields.astype(np.float32) for group, fields in windows for window in group]
+    return np.concatenate([examples.deviations, *local])
 
 
-def _windows(centres: np.ndarray, points: np.ndarray, radius: float) -> np.ndarray:
-    """(c, p, 1) sphere weights whose squares sum to 1 at each point that the spheres cover well."""
-    weights = sphere_weights(centres, points, radius)
-    return (weights / np.linalg.norm(weights, axis=0).clip(0.5))[..., None].astype(np.float32)
+def _detail(examples: Examples) -> np.ndarray:
+    """The leading real modes, the strongest quarter cut down to the size of the next, and more the fewer they are.
+
+    The strongest, such as overall size, are well known and truly global: local copies of them would crowd out the rest.
+    """
+    modes = examples.leading_deviations(min(DETAIL_MODES, max(len(examples.shapes) - 1, 1)))
+    sizes = np.linalg.norm(modes, axis=(1, 2)).clip(1e-12)
+    factors = np.minimum(1, sizes[len(modes) // 4] / sizes) * (DETAIL_MODES / len(modes)) ** 0.4
+    return modes * factors[:, None, None]
+
+
+def _normals(examples: Examples) -> np.ndarray:
+    points, template = examples.mean, examples.template
+    if points.shape[1] == 3:
+        return Mesh(points, template.faces).normals
+    normals, contours = np.zeros_like(points), points[template.contours]
+    normals[template.contours] = unit(np.roll(contours, -1, 1) - np.roll(contours, 1, 1))[..., ::-1] * [1, -1]
+    return normals
+
+
+def _windows(spheres: Spheres, among: np.ndarray, examples: Examples) -> np.ndarray:
+    """(c, p) weights of spheres spread over `among`; their squares sum to the strength's wherever they cover well."""
+    weights = sphere_weights(among[spread_out(among, spheres.number)], examples.mean, spheres.radius * examples.radius)
+    return (spheres.strength * weights / np.linalg.norm(weights, axis=0).clip(0.5)).astype(np.float32)
