@@ -8,7 +8,7 @@ import zipfile
 import zlib
 from dataclasses import fields, is_dataclass
 from pathlib import Path
-from types import NoneType, UnionType
+from types import UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -20,6 +20,19 @@ from .output import atomic
 FORMAT = "FourierSSM"
 VERSION = 1
 MANIFEST = "manifest.json"
+MAX_MANIFEST_BYTES = 20 * 10**6
+FAULTS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    MemoryError,
+    RuntimeError,
+    AttributeError,
+    LookupError,
+    TypeError,
+    ValueError,
+)
+"""What zipfile, json, numpy and a dataclass raise on content that is not ours."""
 
 T = TypeVar("T")
 
@@ -37,12 +50,22 @@ def write_archive(path: str | Path, content: Any) -> None:
 
 def read_archive(path: str | Path, cls: type[T]) -> T:
     path = existing_file(path, MAX_ARCHIVE_BYTES)
-    faults = zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, RuntimeError, MemoryError
-    with reading(path, f"a FourierSSM {cls.__name__.lower()}", *faults), zipfile.ZipFile(path) as archive:
+    with reading(path, f"a FourierSSM {cls.__name__.lower()}", *FAULTS), zipfile.ZipFile(path) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+        if unpacked > MAX_ARCHIVE_BYTES or archive.getinfo(MANIFEST).file_size > MAX_MANIFEST_BYTES:
+            raise InputError(f"{path}: would unpack to {unpacked / 1e6:,.0f} MB, beyond the limit on size")
         manifest = json.loads(archive.read(MANIFEST))
+        if manifest["format"] != FORMAT:
+            raise ValueError("another program's manifest")
         if manifest["version"] > VERSION:
-            raise InputError(f"{path}: was made by a newer FourierSSM")
-        return _decode(manifest["content"], cls, archive)
+            raise InputError(f"{path}: was made by a newer FourierSSM (format {manifest['version']}); please update")
+        arrays = {name: _read_array(archive, name) for name in set(archive.namelist()) if name.endswith(".npy")}
+        return _decode(manifest["content"], cls, arrays)
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    with archive.open(name) as member:
+        return np.lib.format.read_array(member, allow_pickle=False)
 
 
 def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
@@ -59,23 +82,22 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _decode(node: Any, hint: Any, archive: zipfile.ZipFile) -> Any:
+def _decode(node: Any, hint: Any, arrays: dict[str, np.ndarray]) -> Any:
     options = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
     hint = next((option for option in options if _fits(node, option)), None)
     if hint is None:
         raise TypeError(f"expected one of {options}")
     kind, arguments = get_origin(hint) or hint, get_args(hint)
     if kind is np.ndarray:
-        with archive.open(node["array"]) as member:
-            return np.lib.format.read_array(member, allow_pickle=False)
+        return arrays[node["array"]]
     if is_dataclass(kind):
         hints = get_type_hints(kind)
-        return hint(**{name: _decode(part, hints[name], archive) for name, part in node["fields"].items()})
+        return hint(**{name: _decode(part, hints[name], arrays) for name, part in node["fields"].items()})
     if kind is dict:
-        return {key: _decode(item, arguments[1], archive) for key, item in node["items"].items()}
+        return {key: _decode(item, arguments[1], arrays) for key, item in node["items"].items()}
     if kind in (tuple, list):
         item_hints = arguments[:1] * len(node) if kind is list or arguments[-1] is ... else arguments
-        return kind(_decode(item, item_hint, archive) for item, item_hint in zip(node, item_hints, strict=True))
+        return kind(_decode(item, item_hint, arrays) for item, item_hint in zip(node, item_hints, strict=True))
     return node
 
 
@@ -87,4 +109,4 @@ def _fits(node: Any, hint: Any) -> bool:
         if is_dataclass(kind):
             return node.get("type") == hint.__name__
         return (kind is np.ndarray and "array" in node) or (kind is dict and "items" in node)
-    return kind in {list: (list, tuple), int: (int, float), NoneType: (NoneType,)}.get(type(node), (type(node),))
+    return kind in {list: (list, tuple), int: (int, float)}.get(type(node), (type(node),))

@@ -3,53 +3,140 @@
 import hashlib
 import os
 import re
+import unicodedata
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import replace
+from itertools import takewhile
+from pathlib import Path, PureWindowsPath
 
 from ..cases import Case
-from .tables import read_table, write_table
+from ..errors import InputError
+from .folders import bare_name, cases_in
+from .inputs import reading
+from .output import safe_name
+from .tables import KNOWN_COLUMN, append_row, read_numbered_rows, write_table
 
-COLUMNS = ("id", "image", "segmentation", "landmarks", "side", "subject", "phase")
+CaseSource = str | Path | Sequence[Case]
+
+TABLE_NAME = "cases.csv"
+FILE_COLUMN = re.compile(r"image(_\d+)?|segmentation|landmarks")
+SIDES = dict.fromkeys(("left", "l", "lt"), "left") | dict.fromkeys(("right", "r", "rt"), "right")
+BLANKS = ("", "-", "na", "n/a", "#n/a", "nan", "none", "null")
 
 
-def read_cases(source: str | Path | Sequence[Case]) -> list[Case]:
-    if not isinstance(source, str | Path):
-        return list(source)
-    folder = Path(source).absolute().parent
-    return [
-        Case(
-            row["id"],
-            tuple(folder / value for key, value in row.items() if re.fullmatch(r"image(_\d+)?", key) and value),
-            folder / row["segmentation"] if row.get("segmentation") else None,
-            folder / row["landmarks"] if row.get("landmarks") else None,
-            row.get("side") or None,
-            row.get("subject") or row["id"],
-            row.get("phase") or None,
-            {key: value for key, value in row.items() if key not in COLUMNS and not key.startswith("image_")},
-        )
-        for row in read_table(source)
-    ]
+def read_cases(source: CaseSource) -> list[Case]:
+    """From a table, a folder of matching names, or cases already made. Their files are not opened."""
+    cases, problems = inspect_cases(source)
+    if problems:
+        raise InputError("\n".join(problems))
+    return cases
+
+
+def inspect_cases(source: CaseSource, check_sides: bool = True) -> tuple[list[Case], list[str]]:
+    """The cases, and a line for each fault in their rows, for callers that go on to find more.
+
+    Without `check_sides`, a side that makes no sense is left in its case, to fail that case alone.
+    """
+    if isinstance(source, str | Path):
+        placed = _read(Path(source))
+    else:
+        placed = {f"case {number}": case for number, case in enumerate(source, 1)}
+    if not placed:
+        raise InputError(f"{source}: holds no cases" if isinstance(source, str | Path) else "there are no cases")
+    problems, first_seen = [], dict[str, str]()
+    for place, case in placed.items():
+        # Many file systems ignore letter case, so such ids would share their results' files.
+        if not case.id:
+            problems.append(f"{place}: has no id, and no file to take one from")
+        elif (first := first_seen.setdefault(unicodedata.normalize("NFC", case.id).casefold(), place)) != place:
+            problems.append(f"{place}: duplicate id {case.id!r}, as in {first.rpartition(', ')[2]}")
+        if check_sides and case.side not in (None, "left", "right"):
+            problems.append(f"{place}: the side of {case.id!r} is {case.side!r}; write left, right, L or R")
+    return [replace(case, subject=case.subject or case.id) for case in placed.values()], problems
 
 
 def write_cases(path: str | Path, cases: Sequence[Case]) -> None:
-    def relative(file: Path | None) -> str | None:
-        return file and os.path.relpath(file, Path(path).parent)
-
-    rows = [
-        {"id": case.id}
-        | {f"image_{n}" if n > 1 else "image": relative(image) for n, image in enumerate(case.images, 1)}
-        | {"segmentation": relative(case.segmentation), "landmarks": relative(case.landmarks)}
-        | {"side": case.side, "subject": case.subject, "phase": case.phase}
-        | case.covariates
-        for case in cases
-    ]
-    write_table(path, rows)
+    """Paths are written relative to the table, so that a study can be moved whole."""
+    rows = [_row(case, Path(path).parent) for case in cases]
+    used = {column for row in rows for column, value in row.items() if value}
+    write_table(path, [{c: v for c, v in row.items() if c in used or not KNOWN_COLUMN.fullmatch(c)} for row in rows])
 
 
 def append_case(path: str | Path, case: Case) -> None:
-    write_cases(path, [*(read_cases(path) if Path(path).exists() else []), case])
+    """Add a case to a table, which is made if there is none."""
+    path = Path(path)
+    if not path.exists():
+        write_cases(path, [case])
+    elif any(other.id.casefold() == case.id.casefold() for other in _read(path).values()):
+        raise InputError(f"{path}: already has a case {case.id!r}")
+    else:
+        append_row(path, _row(case, path.parent))
 
 
 def file_stem(case_id: str) -> str:
-    safe = re.sub(r"[^\w\- ]", "_", case_id)[:80]
-    return safe if safe == case_id else f"{safe}-{hashlib.sha256(case_id.encode()).hexdigest()[:8]}"
+    """The id itself if every system takes it as a plain file name; else a safe likeness and a hash of the id."""
+    if (safe := safe_name(case_id)) == case_id:
+        return safe
+    return f"{safe}-{hashlib.sha256(ascii(case_id).encode()).hexdigest()[:10]}"
+
+
+def _read(path: Path) -> dict[str, Case]:
+    """Each case, under the words that say where it is given."""
+    if path.is_dir():
+        if (path / TABLE_NAME).is_file():
+            return _read(path / TABLE_NAME)
+        with reading(path, "a folder"):
+            return {f"{path}, {case.id}": case for case in cases_in(path.absolute())}
+    rows = read_numbered_rows(path)
+    if any(not row.keys() & {"id", "image", "segmentation"} for row in rows.values()):
+        raise InputError(f"{path}: no row names the columns; a case table needs id, image or segmentation")
+    cells = {cell for row in rows.values() for column, cell in row.items() if FILE_COLUMN.fullmatch(column)}
+    files = _locate({cell for cell in cells if cell.lower() not in BLANKS}, path.absolute().parent)
+    return {f"{path}, row {number}": _case(row, files) for number, row in rows.items()}
+
+
+def _case(row: dict[str, str], files: dict[str, Path]) -> Case:
+    views = sorted((c for c in row if re.fullmatch(r"image(_\d+)?", c)), key=lambda column: (len(column), column))
+    images = tuple(files[row[column]] for column in views if row[column] in files)
+    segmentation, landmarks = (files.get(row.get(column, "")) for column in ("segmentation", "landmarks"))
+    named_after = images[0] if images else segmentation
+    side, phase = (None if row.get(column, "").lower() in BLANKS else row[column] for column in ("side", "phase"))
+    return Case(
+        row.get("id") or (bare_name(named_after) if named_after else ""),
+        images,
+        segmentation,
+        landmarks,
+        side and SIDES.get(side.lower(), side),
+        "" if row.get("subject", "").lower() in BLANKS else row["subject"],
+        phase,
+        {column: cell for column, cell in row.items() if column == "series" or not KNOWN_COLUMN.fullmatch(column)},
+    )
+
+
+def _locate(cells: set[str], folder: Path) -> dict[str, Path]:
+    """Where each cell's file is. Full Windows paths that lead nowhere are sought below the table's folder."""
+    windows = {cell: PureWindowsPath(cell).parts for cell in cells if PureWindowsPath(cell).drive}
+    # Only folders that all such paths share may be dropped, or two files could be taken for one.
+    levels = zip(*(parts[:-1] for parts in windows.values()), strict=False)
+    shared = len(list(takewhile(lambda names: len({name.lower() for name in names}) == 1, levels)))
+    files = {}
+    for cell in cells:
+        spellings = [unicodedata.normalize(form, cell).replace("\\", "/") for form in ("NFC", "NFD")]
+        options = [folder / os.path.expanduser(text) for text in (cell.replace("\\", "/"), *spellings)]  # noqa: PTH111
+        if cell in windows:
+            options = [Path(cell), *(folder.joinpath(*windows[cell][start:]) for start in range(1, shared + 1))]
+        files[cell] = next(filter(os.path.exists, options), options[0])
+    return files
+
+
+def _row(case: Case, folder: Path) -> dict[str, str | None]:
+    def relative(file: Path | None) -> str | None:
+        if file is None:
+            return None
+        file, base = Path(file).parent.resolve() / Path(file).name, folder.resolve()
+        return Path(os.path.relpath(file, base) if file.anchor == base.anchor else file).as_posix()
+
+    images = {f"image_{n}" if n > 1 else "image": relative(image) for n, image in enumerate(case.images or [None], 1)}
+    files = {"segmentation": relative(case.segmentation), "landmarks": relative(case.landmarks)}
+    facts = {"side": case.side, "subject": case.subject if case.subject != case.id else None, "phase": case.phase}
+    return {"id": case.id, **images, **files, **facts, **case.covariates}

@@ -1,18 +1,26 @@
 """What all readers share: kinds of file, limits on size, and faults reported under the file's name."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
+
 from ..errors import InputError
 
-VOLUME_SUFFIXES = (".seg.nrrd", ".seg.nhdr", ".nii.gz", ".nrrd", ".nhdr", ".nii", ".mha", ".mhd")
+NIFTI_SUFFIXES = (".nii.gz", ".nii")
+SEGMENTS_SUFFIXES = (".seg.nrrd", ".seg.nhdr")
+VOLUME_SUFFIXES = (*SEGMENTS_SUFFIXES, *NIFTI_SUFFIXES, ".seq.nrrd", ".nrrd", ".nhdr", ".mha", ".mhd")
 SURFACE_SUFFIXES = (".vtp", ".vtk", ".stl", ".ply", ".obj")
 LANDMARK_SUFFIXES = (".mrk.json", ".json", ".fcsv")
 
+RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])
+"""Multiplies a point; it is its own inverse."""
+
 MAX_VOXELS = 2**31
 MAX_SURFACE_BYTES = 2 * 10**9
-MAX_TEXT_BYTES = 200 * 10**6
+MAX_TEXT_BYTES = 100 * 10**6
 MAX_ARCHIVE_BYTES = 2 * 10**9
 
 
@@ -33,9 +41,14 @@ def existing_file(path: str | Path, max_bytes: float = float("inf")) -> Path:
     return path
 
 
+def check_voxel_count(path: Path, size: Sequence[int]) -> None:
+    if math.prod(size) > MAX_VOXELS:
+        raise InputError(f"{path}: has {math.prod(size):,} voxels; the limit is {MAX_VOXELS:,}")
+
+
 def read_text(path: Path) -> str:
     try:
-        with reading(path, "text", OSError):
+        with reading(path, "text"):
             return existing_file(path, MAX_TEXT_BYTES).read_bytes().decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: is not UTF-8 text (in a spreadsheet, save as 'CSV UTF-8')") from error

@@ -1,27 +1,52 @@
 """Writing without losing anything."""
 
 import os
-import tempfile
+import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..errors import InputError
+from .inputs import suffix_among
+
+UNSAFE_IN_NAME = re.compile(r'[<>:"/\\|?*\x00-\x1f\x7f]|^[.\s-]|[.\s]$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))', re.I)
+MAX_NAME_BYTES = 100
 
 
 @contextmanager
-def atomic(path: str | Path) -> Iterator[Path]:
-    """A temporary path of the same name, which replaces `path` only if the block finishes. Makes missing folders."""
+def atomic(path: str | Path, *faults: type[Exception]) -> Iterator[Path]:
+    """A temporary path with the same suffixes, which replaces `path` only if the block finishes.
+
+    Missing folders are made. The system's errors, and a writer's own `faults`, are reported under `path`.
+    """
     path = Path(path)
-    if path.is_dir():
-        raise InputError(f"{path}: is a folder, but a file name is needed")
+    # A fixed name, so that the next run clears away what a killed one left.
+    temporary = path.parent / f".writing.{path.name}"
     try:
+        if path.is_dir():
+            raise InputError(f"{path}: is a folder, but a file name is needed")
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".writing-", dir=path.parent) as folder:
-            yield Path(folder, path.name)
-            Path(folder, path.name).replace(path)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written ({error.strerror or error})") from error
+        temporary.unlink(missing_ok=True)
+        temporary.touch()
+        yield temporary
+        temporary.replace(path)
+    except (OSError, *faults) as error:
+        cause = getattr(error, "strerror", None) or "is the disk full?"
+        raise InputError(f"{path}: cannot be written ({cause})") from error
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def writable_suffix(path: str | Path, suffixes: tuple[str, ...]) -> str:
+    if not (suffix := suffix_among(Path(path), suffixes)):
+        raise InputError(f"{path}: the name must end in one of {', '.join(suffixes)}")
+    return suffix
+
+
+def safe_name(text: str) -> str:
+    """Text that every system takes as a plain file name, and that leads to no other folder."""
+    return UNSAFE_IN_NAME.sub("_", text).encode(errors="ignore")[:MAX_NAME_BYTES].decode(errors="ignore") or "_"
 
 
 def refuse_overwriting(outputs: Iterable[str | Path], inputs: Iterable[str | Path | None]) -> None:

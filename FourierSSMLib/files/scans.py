@@ -5,27 +5,114 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
+from ..errors import InputError
 from ..geometry.volume import Volume
-from .inputs import existing_file, reading
-from .output import atomic
+from .dicom import is_dicom, read_dicom
+from .inputs import NIFTI_SUFFIXES, VOLUME_SUFFIXES, check_voxel_count, existing_file, reading, suffix_among
+from .nifti import read_nifti, write_sheared_nifti
+from .output import atomic, writable_suffix
+
+ScanSource = str | Path | sitk.Image | Volume
+
+WRITABLE_SUFFIXES = (".seg.nrrd", ".nrrd", ".nii.gz", ".nii", ".mha")
+POSSIBLE_WIDTH_MM = (1.0, 5000.0)
 
 
-def read_frames(source: str | Path | sitk.Image | Volume, series: str | None = None) -> list[Volume]:
+def read_scan(source: ScanSource, series: str | None = None) -> Volume:
+    """A 3D scan in its own number type, with finite values. `series` chooses within a DICOM folder."""
+    frames = read_frames(source, series)
+    if len(frames) > 1:
+        raise InputError(f"{scan_name(source)}: is a 4D series of {len(frames)} frames, but one 3D scan is needed")
+    return frames[0]
+
+
+def read_frames(source: ScanSource, series: str | None = None) -> list[Volume]:
+    """The time points of a cine, or the one frame of a 3D scan."""
+    name = scan_name(source)
     if isinstance(source, Volume):
-        return [source]
-    if not isinstance(source, sitk.Image):
-        path = Path(source)
-        with reading(path, "a scan", RuntimeError):
-            files = sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(path)) if path.is_dir() else existing_file(path)
-            source = sitk.ReadImage(files)
-    images = [source] if source.GetDimension() == 3 else [source[:, :, :, t] for t in range(source.GetSize()[3])]
-    return [v.with_voxels(np.nan_to_num(v.voxels, copy=False)) for v in map(Volume.from_image, images)]
+        frames = [source]
+    elif isinstance(source, sitk.Image):
+        frames = _frames(source, name)
+    elif isinstance(source, str | Path):
+        frames = read_volumes(Path(source), series)
+    else:
+        raise InputError(f"the scan must be a path or a SimpleITK image, not {type(source).__name__}")
+    check_grid(frames[0], name)
+    return [_finite(frame, name) for frame in frames]
 
 
-def read_scan(source: str | Path | sitk.Image | Volume, series: str | None = None) -> Volume:
-    return read_frames(source, series)[0]
+def scan_name(source: ScanSource) -> str:
+    return str(source) if isinstance(source, str | Path) else "the scan"
 
 
-def write_scan(path: str | Path, scan: Volume) -> None:
-    with atomic(path) as temporary:
-        sitk.WriteImage(scan.to_image(), temporary, True, 1)
+def read_volumes(path: Path, series: str | None = None) -> list[Volume]:
+    """A file's time points or layers, with their values as they stand."""
+    with reading(path, "an image", RuntimeError):
+        if path.is_dir() or (not suffix_among(path, VOLUME_SUFFIXES) and is_dicom(path)):
+            return read_dicom(path, series)
+        if suffix_among(existing_file(path), NIFTI_SUFFIXES):
+            return read_nifti(path)
+        return _frames(read_header(path).Execute(), str(path))
+
+
+def read_header(path: Path) -> sitk.ImageFileReader:
+    reader = sitk.ImageFileReader()
+    reader.SetFileName(str(existing_file(path)))
+    with reading(path, "an image", RuntimeError):
+        reader.ReadImageInformation()
+    check_voxel_count(path, [*reader.GetSize(), reader.GetNumberOfComponents()])
+    return reader
+
+
+def check_grid(volume: Volume, name: str) -> None:
+    if volume.voxels.ndim != 3 or not volume.voxels.size or volume.voxels.dtype.kind not in "buif":
+        raise InputError(f"{name}: is not a 3D image of plain numbers")
+    if not np.isfinite(volume.affine).all() or volume.voxel_volume <= 0.1 * volume.spacing.prod():
+        raise InputError(f"{name}: its header gives no usable voxel size and orientation")
+    width = (volume.spacing * volume.voxels.shape).max()
+    if not POSSIBLE_WIDTH_MM[0] <= width <= POSSIBLE_WIDTH_MM[1]:
+        raise InputError(f"{name}: its voxel spacing makes it {width:.4g} mm across, an impossible size")
+
+
+def write_scan(path: str | Path, scan: Volume, metadata: dict[str, str] | None = None) -> None:
+    """In the format that the name asks for. Only NRRD keeps `metadata`."""
+    suffix = writable_suffix(path, WRITABLE_SUFFIXES)
+    axes = scan.affine[:3, :3] / scan.spacing
+    with atomic(path, RuntimeError) as temporary:
+        if suffix in NIFTI_SUFFIXES and not np.allclose(axes.T @ axes, np.eye(3), atol=1e-5):
+            write_sheared_nifti(temporary, scan)
+            return
+        image = scan.to_image()
+        if metadata and suffix.endswith(".nrrd"):
+            for key, value in metadata.items():
+                image.SetMetaData(key, value)
+        sitk.WriteImage(image, temporary, useCompression=True, compressionLevel=1)
+
+
+def _frames(image: sitk.Image, name: str) -> list[Volume]:
+    """Time runs along a fourth axis, or along the components as in Slicer's sequences."""
+    components = image.GetNumberOfComponentsPerPixel()
+    if image.GetDimension() == 4 and components == 1:
+        return [Volume.from_image(image[:, :, :, time]) for time in range(image.GetSize()[3])]
+    if image.GetDimension() != 3:
+        raise InputError(f"{name}: is a {image.GetDimension()}D image, but a 3D scan is needed")
+    volume = Volume.from_image(image)
+    if components == 1:
+        return [volume]
+    return [volume.with_voxels(np.ascontiguousarray(frame)) for frame in np.moveaxis(volume.voxels, -1, 0)]
+
+
+def _finite(scan: Volume, name: str) -> Volume:
+    """A gap one voxel wide is bridged. Wider ones, such as a masked background, take the darkest value."""
+    if scan.voxels.dtype.kind != "f" or np.isfinite([scan.voxels.min(), scan.voxels.max()]).all():
+        return scan
+    missing = ~np.isfinite(scan.voxels)
+    if missing.all():
+        raise InputError(f"{name}: none of its voxels holds a number")
+    voxels = np.where(missing, scan.voxels.min(where=~missing, initial=np.inf), scan.voxels)
+    for axis in np.argsort(scan.spacing):
+        values, gaps = np.moveaxis(voxels, axis, 0), np.moveaxis(missing, axis, 0)
+        narrow = gaps[1:-1] & ~gaps[:-2] & ~gaps[2:]
+        values[1:-1][narrow] = values[:-2][narrow] / 2 + values[2:][narrow] / 2
+        gaps[1:-1][narrow] = False
+    return scan.with_voxels(voxels)

@@ -1,26 +1,92 @@
-"""Surface files."""
+"""Surface files: VTP, VTK, STL, PLY and OBJ."""
 
+import re
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+from vtkmodules.vtkCommonCore import vtkStringArray
 from vtkmodules.vtkCommonDataModel import vtkPolyData
-from vtkmodules.vtkIOXML import vtkXMLPolyDataReader, vtkXMLPolyDataWriter
 
+from ..errors import InputError
 from ..geometry.mesh import Mesh
-from .inputs import existing_file
-from .output import atomic
+from .inputs import MAX_SURFACE_BYTES, RAS_TO_LPS, SURFACE_SUFFIXES, existing_file, reading, suffix_among
+from .output import atomic, writable_suffix
+from .vtk_io import checked
+
+VTK_CLASSES = {
+    ".vtp": ("vtkIOXML", "vtkXMLPolyData"),
+    ".vtk": ("vtkIOLegacy", "vtkPolyData"),
+    ".stl": ("vtkIOGeometry", "vtkSTL"),
+    ".ply": ("vtkIOPLY", "vtkPLY"),
+    ".obj": ("vtkIOGeometry", "vtkOBJ"),
+}
+LPS_TAG = "SPACE=LPS"
+HEADER_BYTES = 1024
 
 
 def read_surface(path: str | Path) -> Mesh:
-    reader = vtkXMLPolyDataReader()
-    reader.SetFileName(str(existing_file(path)))
-    reader.Update()
-    mesh = Mesh.from_polydata(reader.GetOutput())
-    return mesh if mesh.volume > 0 else mesh.flipped()
+    """In LPS, mended and facing outwards. An open surface stays open. An untagged one is LPS, as in Slicer."""
+    from vtkmodules.vtkFiltersCore import vtkTriangleFilter
+
+    from ..geometry.repair import mended
+
+    path = existing_file(path, MAX_SURFACE_BYTES)
+    if not (suffix := suffix_among(path, SURFACE_SUFFIXES)):
+        raise InputError(f"{path}: is not a surface file ({', '.join(SURFACE_SUFFIXES)})")
+    reader, triangles = _vtk(suffix, "Reader"), vtkTriangleFilter()
+    reader.SetFileName(str(path))
+    with reading(path, "a surface", RuntimeError):
+        checked(reader, reader.Update)
+        is_ras = _is_ras(path, reader.GetOutput())
+    triangles.SetInputData(reader.GetOutput())
+    triangles.Update()
+    if not triangles.GetOutput().GetNumberOfPolys():
+        raise InputError(f"{path}: holds no triangles")
+    mesh = Mesh.from_polydata(triangles.GetOutput())
+    in_range = mesh.faces.min() >= 0 and mesh.faces.max() < len(mesh.points)
+    if not (in_range and np.isfinite(mesh.points).all() and mesh.area > 0):
+        raise InputError(f"{path}: its triangles make no surface; the file is damaged")
+    return mended(Mesh(mesh.points * RAS_TO_LPS, mesh.faces) if is_ras else mesh)
 
 
 def write_surface(path: str | Path, surface: vtkPolyData) -> None:
-    with atomic(path) as temporary:
-        writer = vtkXMLPolyDataWriter()
+    """In the format that the name asks for, tagged LPS in the way that Slicer reads."""
+    suffix = writable_suffix(path, SURFACE_SUFFIXES)
+    writer = _vtk(suffix, "Writer")
+    writer.SetInputData(_tagged(surface) if suffix == ".vtp" else surface)
+    if suffix == ".vtp":
+        writer.SetCompressionLevel(1)
+    elif suffix == ".ply":
+        writer.AddComment(LPS_TAG)
+    elif suffix != ".obj":
+        writer.SetHeader(LPS_TAG)
+        writer.SetFileTypeToBinary()
+    with atomic(path, RuntimeError) as temporary:
         writer.SetFileName(str(temporary))
-        writer.SetInputData(surface)
-        writer.Write()
+        checked(writer, writer.Write)
+        if suffix == ".obj":
+            temporary.write_bytes(f"# {LPS_TAG}\n".encode() + temporary.read_bytes())
+
+
+def _vtk(suffix: str, role: str) -> Any:
+    """Imported on demand: loading all five formats would slow every start."""
+    module, prefix = VTK_CLASSES[suffix]
+    return getattr(import_module(f"vtkmodules.{module}"), prefix + role)()
+
+
+def _is_ras(path: Path, surface: vtkPolyData) -> bool:
+    if space := vtkStringArray.SafeDownCast(surface.GetFieldData().GetAbstractArray("SPACE")):
+        return space.GetNumberOfValues() > 0 and space.GetValue(0) == "RAS"
+    with path.open("rb") as file:
+        return bool(re.search(rb"SPACE\s*=\s*RAS", file.read(HEADER_BYTES)))
+
+
+def _tagged(surface: vtkPolyData) -> vtkPolyData:
+    copy, space = vtkPolyData(), vtkStringArray()
+    copy.DeepCopy(surface)
+    space.SetName("SPACE")
+    space.InsertNextValue("LPS")
+    copy.GetFieldData().AddArray(space)
+    return copy
