@@ -65,24 +65,26 @@ def variance_figure(variances: np.ndarray) -> Figure:
 def scores_figure(findings: Findings) -> Figure:
     figure = Figure((5.2, 3.8), layout="constrained")
     axes = figure.add_subplot(xlabel="Mode 1 (SD)", ylabel="Mode 2 (SD)")
-    scores = np.pad(findings.scores.standard, ((0, 0), (0, 2)))[:, :2]
+    x, y = np.pad(findings.scores.standard, ((0, 0), (0, 2))).T[:2]
     axes.axhline(0, color="0.88", zorder=0)
     axes.axvline(0, color="0.88", zorder=0)
     design = findings.comparison.design if findings.comparison else None
-    values = design.case_values if design else np.full(len(scores), np.nan)
-    axes.scatter(*scores[np.isnan(values)].T, s=22, color="0.7" if design else PALETTE[0])
+    values = design.case_values if design else np.full(len(x), np.nan)
+    axes.scatter(x[np.isnan(values)], y[np.isnan(values)], s=22, color="0.7" if design else PALETTE[0])
     if design and design.groups:
         dots = [
-            axes.scatter(*scores[values == n].T, s=22, color=PALETTE[n % len(PALETTE)], marker="os^D"[n % 4])
+            axes.scatter(x[values == n], y[values == n], s=22, color=PALETTE[n % len(PALETTE)], marker="os^D"[n % 4])
             for n in range(len(design.groups))
         ]
         figure.legend(dots, design.groups, title=design.column, frameon=False, loc="outside right upper")
     elif design:
-        figure.colorbar(axes.scatter(*scores.T, s=22, c=values), label=design.column)
+        figure.colorbar(axes.scatter(x, y, s=22, c=values), label=design.column)
     outliers = np.flatnonzero([bool(reason) for reason in findings.scores.outliers])
-    axes.scatter(*scores[outliers].T, s=110, facecolors="none", edgecolors="black", linewidths=0.8)
+    axes.scatter(x[outliers], y[outliers], s=110, facecolors="none", edgecolors="black", linewidths=0.8)
     for case in outliers[:MOST_NAMED_OUTLIERS]:
-        axes.annotate(findings.members[case].case.id[:24], scores[case], (7, 5), textcoords="offset points", fontsize=7)
+        axes.annotate(
+            findings.members[case].case.id[:24], (x[case], y[case]), (7, 5), textcoords="offset points", fontsize=7
+        )
     return figure
 
 

@@ -102,4 +102,5 @@ def _paint(axes: Axes, mesh: Mesh, colours: np.ndarray, view: View) -> None:
     far_to_near = facing[mesh.points[facing, 2].mean(1).argsort()]
     shaded = colours.copy()
     shaded[:, :3] *= 0.5 + 0.47 * (mesh.normals @ LIGHT).clip(0)[:, None]
-    axes.add_collection(TriMesh(Triangulation(*mesh.points.T[:2], far_to_near), facecolors=shaded), autolim=False)
+    x, y, _ = mesh.points.T
+    axes.add_collection(TriMesh(Triangulation(x, y, far_to_near), facecolors=shaded), autolim=False)

@@ -67,7 +67,7 @@ class Findings:
                 lines.append(
                     f"Shape {name}: {'a' if test.p <= LEVEL else 'no'} significant {claim} (p = {p_text(test.p)}, "
                     f"{test.explained:.0%} of the variance). "
-                    f"Point by point, it is significant on {test.significant_share:.0%} of the surface."
+                    f"Point by point, it is significant on {test.significant_share:.1%} of the surface."
                 )
             lines += design.notes
         if self.asymmetries:
@@ -121,7 +121,7 @@ def _row(member: Member) -> dict[str, Any]:
 
 def _measure_columns(rows: Sequence[dict[str, Any]], cases: Sequence[Case], split: bool) -> dict[str, np.ndarray]:
     phases = np.array([phase_of(case) for case in cases])
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for name in dict.fromkeys(name for row in rows for name in row if name.rpartition("_")[2] in UNITS):
         values = np.array([row.get(name) for row in rows], float)
         if split and name not in FUNCTION_COLUMNS and {"ED", "ES"} <= set(phases):

@@ -48,7 +48,8 @@ def permutation_test(
     # Most variables share one pattern of missing values, and so their counts.
     patterns, pattern = np.unique(seen, axis=1, return_inverse=True)
     explain = _explained_by_groups if design.groups else _explained_by_trend
-    overall, largest = [], []
+    overall: list[np.ndarray] = []
+    largest: list[np.ndarray] = []
     for part in np.array_split(values, 1 + min(shuffles, len(values) * data.shape[1] // _CELLS_AT_ONCE)):
         shares = explain(part, standard, patterns.astype(np.float32), pattern.ravel()).clip(0, 1 - 1e-6)
         f = shares / (1 - shares) * freedom
@@ -61,7 +62,7 @@ def permutation_test(
         float(np.mean(overalls >= overalls[0] * _TIE)),
         float(overalls[0]),
         _effect(values[0], bool(design.groups), centred, seen),
-        1 - np.searchsorted(ranked, observed * _TIE) / len(ranked),
+        (len(ranked) - np.searchsorted(ranked, observed * _TIE)) / len(ranked),
     )
 
 

@@ -95,7 +95,8 @@ def _measures(findings: Findings) -> str:
     comparison, subjects = findings.comparison, np.array([case.subject or case.id for case in findings.cases])
     groups = comparison.design.groups if comparison else ()
     tests = {row["measure"]: row for row in comparison.measures} if comparison else {}
-    rows, marked = [], []
+    rows: list[list[str]] = []
+    marked = []
     # A cavity's volume at ED is also the EDV. The last name is the clinical one.
     means = {name: _per_subject(values, subjects) for name, values in findings.measures.items()}
     distinct = {values.tobytes(): name for name, values in means.items()}.values()
@@ -105,7 +106,7 @@ def _measures(findings: Findings) -> str:
         row, test = [_title(name), str(len(values)), _spread(*mean_and_sd(values))], tests.get(name, {})
         row += [_spread(test.get(f"mean_{group}"), test.get(f"sd_{group}")) for group in groups]
         if comparison:
-            effect, p = test.get("effect"), test.get("p_corrected")
+            effect, p = test.get("effect", 0), test.get("p_corrected")
             row += ["", ""] if p is None else [f"{effect:+.3g}" if abs(effect) < 100 else f"{effect:+.0f}", p_text(p)]
             marked += [len(rows)] if p is not None and p <= LEVEL else []
         rows.append(row)

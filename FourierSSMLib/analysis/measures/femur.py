@@ -21,6 +21,8 @@ EPICONDYLE_HEIGHTS = (0.2, 0.55)
 EPICONDYLE_CLEARANCE = 0.15
 """From the back of the condyles, whose rims may be as wide as the epicondyles."""
 SULCUS_HEIGHT = 0.2
+SULCUS_ABOVE_ARCH = 0.07
+"""At least, so that the plane cuts the groove and not the gap between the condyles."""
 SHAFT_START = 0.7
 SHORTEST_SHAFT_MM = 15.0
 SHAFT_USED_MM = 40.0
@@ -124,7 +126,9 @@ class _Femur:
 
     def trochlea(self) -> np.ndarray:
         """(3, 3): the lateral ridge, the groove and the medial ridge in one plane."""
-        outline = self.outline(self.up, self.joint_line[0] + SULCUS_HEIGHT * self.width * self.up)[:, 0]
+        arch = (self.outline(self.across, self.posterior_line.mean(0)) - self.joint_line[0]) @ self.up
+        height = max(SULCUS_HEIGHT * self.width, arch.min() + SULCUS_ABOVE_ARCH * self.width)
+        outline = self.outline(self.up, self.joint_line[0] + height * self.up)[:, 0]
         across, forward = outline @ self.across, outline @ -self.back
         front = np.flatnonzero(forward > forward.max() - 0.25 * self.width)
         front = front[np.argsort(across[front])]
