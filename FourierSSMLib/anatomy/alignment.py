@@ -18,6 +18,9 @@ LEFT_TO_RIGHT = np.diag([-1.0, 1.0, 1.0])
 SAMPLES = 3000
 CLEARLY_BETTER = 0.8
 """Another pose replaces the expected one only when its error is under this share of the expected one's."""
+BETTER_MIRRORED = 0.93
+"""Likewise for the mirror image. A case of the same side seldom fits better mirrored at all."""
+USUAL_TURN = np.radians(35)
 
 
 @dataclass(frozen=True)
@@ -84,12 +87,13 @@ def align(model: Outline, case: Outline, expected: Sequence[np.ndarray], mirrore
     fits = []
     for mirror in (False, True) if mirrored is None else (mirrored,):
         starts = model.principal_axes.T @ (-turns if mirror else turns) @ case.principal_axes
-        starts, errors, _ = _closest_points(model, case, starts, 40, 3)
-        starts = np.array([*expected[mirror : mirror + 1], *starts[errors.argsort()[:4]]])
+        starts, errors, _ = _closest_points(model, case, starts, 50, 4)
+        starts = np.array([*expected[mirror : mirror + 1], *starts[errors.argsort()[:5]]])
         axes, errors, origins = _closest_points(model, case, starts, 150, 12)
-        errors[0] *= CLEARLY_BETTER if expected else 1
+        if expected and Rotation.from_matrix(axes[0] @ starts[0].T).magnitude() < USUAL_TURN:
+            errors[0] *= CLEARLY_BETTER
         best = errors.argmin()
-        fits.append((errors[best] / (CLEARLY_BETTER if mirror else 1), Pose(axes[best], origins[best])))
+        fits.append((errors[best] / (BETTER_MIRRORED if mirror else 1), Pose(axes[best], origins[best])))
     return min(fits, key=lambda fit: fit[0])[1]
 
 

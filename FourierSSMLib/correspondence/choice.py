@@ -100,7 +100,7 @@ class Chooser:
         return self._method(
             "registration",
             registration.template,
-            lambda case: registration.shape(ready.pop(case, None) or targets(case), poses[case]),
+            lambda case: registration.shape(ready.pop(case) if case in ready else targets(case), poses[case]),
         )
 
     def _method(self, name: str, template: Template, shape_of: Callable[[int], Shape]) -> Method:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from ..cases import Reference
 from ..geometry.distance import SurfaceFinder
@@ -24,16 +25,17 @@ def structure_errors(template: Template, shape: Shape, reference: Reference, sam
     of a voxel even for a perfect shape.
     """
     errors, labels = [], reference.labels
+    cut = ~shape.seen | template.lid
+    near_cut = cut | (template.neighbours @ cut > 0)
     for structure in range(len(template.structures)):
         if reference.surface is None:
             boundary = _boundary(labels.with_voxels(template.filled(labels.voxels, structure)))
         else:
             boundary = reference.surface.points
-        boundary = shape.pose.to_frame(np.random.default_rng(0).permutation(boundary)[:samples])
+        boundary = shape.pose.to_frame(np.random.default_rng(0).permutation(boundary)[: 4 * samples])
         shell = template.surface(shape.points, structure)
-        closest, faces = SurfaceFinder(shell).closest(boundary)
-        modelled = (shape.seen & ~template.lid)[template.members(structure)][shell.faces[faces]].all(1)
-        errors.append(np.linalg.norm(boundary - closest, axis=1)[modelled].mean() if modelled.any() else 0.0)
+        at_cut = near_cut[template.members(structure)][KDTree(shell.points).query(boundary)[1]]
+        errors.append(0.0 if at_cut.all() else SurfaceFinder(shell).distance(boundary[~at_cut][:samples]).mean())
     return list(map(float, errors))
 
 

@@ -72,9 +72,9 @@ def targets_of(
     may_be_cut = not anatomy.shifted_slices or labels.thick_axis is None
     for structure, inner in enumerate(encloses):
         mask = labels.with_voxels(np.isin(labels.voxels, np.add([structure, *inner], 1), kind="table"))
-        surface = mask_surface(mask)
-        closed, top = surface.in_frame(pose), np.inf
-        cut = _on_rim(exact) if exact else _at_edge(surface.points, mask) & may_be_cut
+        rim = _on_rim(exact) if exact else np.ones(0, bool)
+        closed = exact if exact and not rim.any() else mask_surface(mask).in_frame(pose)
+        cut, top = rim if exact else _at_edge(pose.to_world(closed.points), mask) & may_be_cut, np.inf
         if isinstance(anatomy, DistalFemur) and structure == femur_index(structures):
             top = min(closed.points[:, 2].min() + modelled_length(settings), shaft_reach(closed) - 1)
         targets.append(Target.of(closed, exact, cut, top))
