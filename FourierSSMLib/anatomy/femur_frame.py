@@ -19,11 +19,11 @@ DEPTH = 62.0
 """A usual femur's condyles from front to back. The heights below are millimetres above its tip, and scale with it."""
 CONDYLE_TOP = 30.0
 FLARE_TOP = 50.0
-SIGHT = 58.0
+SIGHT = 57.0
 """The frame looks no higher than this, so that it is the same for a whole bone and for what a knee scan shows."""
 SHAFT_AHEAD = 4.4
 """How far the shaft's centre at that height usually lies in front of the lower end's centroid, along Berg's axis."""
-MEDIAL_DROP = 8.4
+MEDIAL_DROP = 8.1
 """How much lower the medial condyle usually reaches than the lateral one, along Berg's axis."""
 TIPS_APART = 48.0
 SHAFT_CLICK = 90.0
@@ -99,6 +99,13 @@ def _condyle_centres(bone: Bone, tip: float, size: float) -> tuple[np.ndarray, n
     return bone.centroid(low * plus), bone.centroid(low * (1 - plus))
 
 
+def _condyle_tips(bone: Bone, tip: float, size: float) -> list[float]:
+    """How low each condyle reaches, +x first. A soft minimum heeds neither a voxel's step nor a spur."""
+    x, _, z = bone.filling.T
+    nearness = bone.weights * np.exp((tip - z) / (2 * size))
+    return [tip - 2 * size * np.log(nearness @ (side * x / (4 * size) - 1).clip(0, 1) + 1e-9) for side in (1, -1)]
+
+
 def _shaft_centre(bone: Bone, tip: float, size: float) -> np.ndarray:
     return bone.section_centre(min(tip + SHAFT_CLICK * size, shaft_reach(bone.surface) - 4 * size), 3 * size)
 
@@ -113,16 +120,18 @@ def _halves(points: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
 
 def _refined(whole: Bone, pose: Pose, medial_drop: float, rounds: int) -> Pose:
     """Berg's iteration: measure the centres in the present frame, and move the frame onto them."""
+    start = whole.surface.in_frame(pose)
+    cut_end = CutEnd.of(start).height(start.points) >= 0
     for _ in range(rounds):
         bone = whole.seen_from(pose)
         tip, size = tip_and_size(bone.surface.points)
         plus, minus = _condyle_centres(bone, tip, size)
-        sight = min(tip + SIGHT * min(size, 1), shaft_reach(bone.surface) - 2 * size)
+        sight = min(tip + SIGHT * min(size, 1), bone.surface.points[cut_end, 2].min() - 2 * size)
         lower_end = bone.centroid(bone.below(min(tip + FLARE_TOP * size, sight), 4 * size))
-        _, back, up = bone.section_centre(sight, 3 * size) - lower_end
+        _, back, up = bone.section_centre(sight, 4.5 * size) - lower_end
         # Seen from the front the flare is a cone, whose sections stay centred on any axis through its apex.
         # So the sideways tilt is taken from the condyles.
-        plus_tip, minus_tip = (half[:, 2].min() for half in _halves(bone.surface.points, size))
+        plus_tip, minus_tip = _condyle_tips(bone, tip, size)
         sideways = ((minus_tip - plus_tip) / size - medial_drop) / TIPS_APART
         z = unit(np.array([sideways, (back + SHAFT_AHEAD * size) / max(up, 15 * size), 1]))
         y = unit(np.cross(z, plus - minus))

@@ -15,12 +15,14 @@ from ..geometry.sections import Sections, area_and_centre
 from .fourier import evenly_spaced
 from .stack_tube import closed, flat_cap, longest
 
-FEMUR_APEX = np.array([0.0, -9.0, 10.0])
+FEMUR_APEX = np.array([0.0, -14.0, 16.0])
 """In the frame of a femur of usual size: above the trochlear groove, and ahead of the notch's roof."""
 LEAST_DEPTH = 14.0
-FEMUR_CONES = np.array([(0, 7, 0), (0.2, 35, 0), (0.78, 112, 0), (1, 90, 1)])
+"""Millimetres of bone kept below the apex where the groove is deep."""
+FEMUR_CONES = np.array([(0, 6, 0), (0.2, 30, 0), (0.8, 102, 0), (1, 90, 1)])
 """Along the bent part of the stack, from 0 to 1: the cone's angle from -z in degrees, and how far its apex has risen
 towards the first plane. Opening past 90 degrees takes the sheets over the top of the posterior condyles."""
+COMB_STROKES = 30
 SHAFT_SHARE = 0.43
 """A shaft's usual radius, as a share of the bone's at its widest."""
 TAPER = 25.0
@@ -77,9 +79,27 @@ def bent_tube(mesh: Mesh, sheets: Sheets, n: int) -> tuple[np.ndarray, np.ndarra
         longest(Sections(mesh, (z - apex) * np.sin(angle) + radii * np.cos(angle)), 0)
         for apex, angle in zip(sheets.apexes, np.radians(sheets.angles), strict=True)
     ]
-    body = _tapered(np.array([evenly_spaced(curve, n) for curve in curves]), cut)
+    body = _tapered(_combed(np.array([evenly_spaced(curve, 4 * n) for curve in curves]), n), cut)
     points = closed(body, (body[:0], body[0].mean(0)), flat_cap(body[-1], top=True))
     return points, cut.height(points) < 0
+
+
+def _combed(fine: np.ndarray, n: int) -> np.ndarray:
+    """n points on each of the contours (c, m, 3), slid from even spacing to line up with those above and below.
+
+    Where a contour starts to dip into the notch it lengthens quickly, and even spacing would shear the faces flat.
+    """
+    rows, m = np.arange(len(fine))[:, None], fine.shape[1]
+    edges = np.roll(fine, -1, 1) - fine
+    even, slide = np.arange(n) * m / n, np.zeros((len(fine), n))
+    for _ in range(COMB_STROKES):
+        index, share = np.divmod(even + slide, 1)
+        tangents = edges[rows, index.astype(int) % m]
+        points = fine[rows, index.astype(int) % m] + share[..., None] * tangents
+        pull = ((points[2:] + points[:-2]) / 2 - points[1:-1]) * tangents[1:-1]
+        slide[1:-1] = 0.98 * slide[1:-1] + 0.7 * pull.sum(2) / (tangents[1:-1] ** 2).sum(2).clip(1e-12)
+        slide = (np.roll(slide, 1, 1) + 2 * slide + np.roll(slide, -1, 1)) / 4
+    return points
 
 
 def _tapered(body: np.ndarray, cut: CutEnd) -> np.ndarray:

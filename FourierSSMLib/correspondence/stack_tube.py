@@ -22,7 +22,10 @@ def tube_faces(count: int, n: int) -> np.ndarray:
     """The outward triangles over `count` contours of n points, from the bottom up, then the two poles."""
     here = np.arange(count * n).reshape(count, n)
     ahead = np.roll(here, -1, 1)
-    wall = np.stack([here[:-1], ahead[:-1], ahead[1:], here[:-1], ahead[1:], here[1:]], -1).reshape(-1, 3)
+    a, b, c, d = here[:-1], ahead[:-1], ahead[1:], here[1:]
+    # The quads are split in mirror image on the -x side, as the two walls of a femur's notch shear them.
+    minus_x = np.abs(np.arange(n) + 0.5 - n / 2)[:, None] < n / 4
+    wall = np.where(minus_x, np.stack([a, b, d, b, c, d], -1), np.stack([a, b, c, a, c, d], -1)).reshape(-1, 3)
     bottom = np.c_[ahead[0], here[0], np.full(n, count * n)]
     top = np.c_[here[-1], ahead[-1], np.full(n, count * n + 1)]
     return np.vstack([wall, bottom, top])

@@ -1,7 +1,6 @@
 """Fine masks made small enough to work on quickly, without moving their borders."""
 
 import numpy as np
-from scipy import ndimage
 
 from .isosurface import level_surface
 from .mesh import Mesh
@@ -10,12 +9,13 @@ from .volume import Volume
 
 def coarsened(mask: Volume, spacing: float) -> Volume:
     """The share of a boolean mask in blocks of voxels up to `spacing` mm wide, with a rim of empty ones."""
-    mask = mask.cropped(ndimage.find_objects(mask.voxels.view(np.uint8))[0])
+    shown = [np.flatnonzero(mask.voxels.any(others)) for others in ((1, 2), (0, 2), (0, 1))]
+    mask = mask.cropped(tuple(slice(planes[0], planes[-1] + 1) for planes in shown))
     factors = np.maximum(spacing // mask.spacing, 1).astype(int)
     counts = np.pad(mask.voxels, np.c_[factors, factors + -np.array(mask.voxels.shape) % factors]).view(np.uint8)
     for axis, factor in enumerate(factors):
         parts = [counts[(slice(None),) * axis + (slice(start, None, factor),)] for start in range(factor)]
-        counts = sum(parts[1:], parts[0].astype(np.float32))
+        counts = sum(parts[1:], parts[0].astype(np.min_scalar_type(factors.prod())))
     affine = mask.affine @ np.diag([*factors, 1])
     affine[:3, 3] = mask.to_world(-(factors + 1) / 2)
     return Volume(counts / np.float32(factors.prod()), affine)
