@@ -14,6 +14,7 @@ from .geometry.volume import Volume
 _VIEWS = ((2, (1, 0, 0), (0, 1, 0)), (1, (1, 0, 0), (0, 0, -1)), (0, (0, 1, 0), (0, 0, -1)))
 _FIELD_PER_STRUCTURE_SIZE = 1.2
 _TINT = 0.15
+_TRUTH_COLOUR = (0, 0.35, 1)
 
 
 def overlay(
@@ -21,7 +22,7 @@ def overlay(
 ) -> Image.Image:
     """Axial, coronal and sagittal slices, each `size` pixels square and at one scale, as a radiologist hangs them.
 
-    In `labels`, which may lie on any grid, n is the nth structure. `truth`, if given, is outlined in white.
+    In `labels`, which may lie on any grid, n is the nth structure. `truth`, if given, is outlined with blue dots.
     """
     points = _slice_points(scan, labels, size)
     in_scan, values = scan.contains(points), scan.sample(points)
@@ -34,7 +35,8 @@ def overlay(
     opacity = np.where(_outline(drawn, 1 + size // 300), 1, _TINT)[..., None] * (drawn > 0)[..., None]
     picture = grey[..., None] * (1 - opacity) + colours * opacity
     if truth is not None:
-        picture[_outline(_labels_at(truth, points) * in_scan, 1)] = 1
+        dots = (np.indices(drawn.shape) // 3).sum(0) % 2 == 0
+        picture[_outline(_labels_at(truth, points) * in_scan, 1 + size // 300) & dots] = _TRUTH_COLOUR
     picture[:, size::size] = 0
     return Image.fromarray((255 * picture).round().astype(np.uint8))
 

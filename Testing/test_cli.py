@@ -118,7 +118,10 @@ def test_build_passes_its_options_on(knees, tmp_path, monkeypatch, knee_model):
     assert load(tmp_path / "new" / "model.fssm").structures == knee_model.structures
 
 
-def test_the_demo_ends_with_a_score_and_a_picture(tmp_path, capsys):
+def test_the_demo_ends_with_a_score_and_a_picture(tmp_path, capsys, monkeypatch, knee_model):
+    # The shared model saves a second training; its knees are among the demo's, but for the one held out.
+    trained_on = []
+    monkeypatch.setattr("FourierSSMLib.building.build", lambda cases, *_, **__: trained_on.extend(cases) or knee_model)
     assert main(["demo", "-o", tmp_path]) == 0
     lines = capsys.readouterr().out.splitlines()
     assert "synthetic" in lines[0]
@@ -127,9 +130,9 @@ def test_the_demo_ends_with_a_score_and_a_picture(tmp_path, capsys):
     (held_out,) = read_cases(tmp_path / demo.TEST_TABLE)
     assert held_out.images[0].samefile(tmp_path / demo.TEST_SCAN)
     assert held_out.landmarks.samefile(tmp_path / demo.TEST_LANDMARKS)
-    training = read_cases(tmp_path / demo.TRAIN_TABLE)
-    assert held_out.id not in [case.id for case in training]
-    assert load(tmp_path / demo.MODEL_FILE).case_count == len(training)
+    training = [case.id for case in read_cases(tmp_path / demo.TRAIN_TABLE)]
+    assert training == [case.id for case in trained_on] and held_out.id not in training
+    assert load(tmp_path / demo.MODEL_FILE).structures == knee_model.structures
 
 
 def test_the_demo_leaves_a_users_table_alone(tmp_path):

@@ -57,7 +57,7 @@ def _fits(model: Model, case: Case, frames: Sequence[Volume], options: dict[str,
         result = model.segment(frame, landmarks, side=side, other_images=others, **options)
         yield result
         # Clicks belong to the first frame: the base of a heart moves a centimetre or more in one beat.
-        landmarks = None if model.image_count else landmarks
+        landmarks = None if model.learned else landmarks
         side, options = result.side, options | {"corrections": None}
 
 

@@ -22,6 +22,7 @@ from ..files.tables import write_table
 from ..files.writable import check_writable
 from ..model import Model, load
 from ..progress import Progress, counted, silent
+from ..shapes.modes import check_modes
 from ..workers import WorkerPool
 from .cine import FRAME_COUNT_COLUMN
 from .outputs import Row, at_risk
@@ -57,6 +58,7 @@ def segment_cases(
     cases and `folder` at the same paths; without one, every core of this machine is used.
     """
     folder, sources = Path(folder).absolute(), [Path(each) for each in (model, cases) if isinstance(each, str | Path)]
+    check_modes(modes)
     check_writable(folder, folder=True)
     structures = (model if isinstance(model, Model) else load(model)).structures
     cases = [_located(case, side) for case in read_cases(cases)]

@@ -51,7 +51,7 @@ def _stage(model: Model, case: Case, output: Path, options: dict[str, Any], prog
         # The model was given voxels, so it cannot say which file they came from.
         if any(file.name in str(error) for file in case.files):
             raise
-        raise InputError(f"{case.images[0]}: {error}") from error
+        raise InputError(f"{case.images[0]}: {str(error).removeprefix('The scan: ')}") from error
     save(result, output)
     return row_of(result)
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..errors import InputError
-from ..settings import Settings
+from ..settings import SEARCHES, Settings
 
 MODES_HELP = "a count, a share of the variance such as 0.98, or knee for the corner of the variance curve"
 
@@ -84,8 +84,8 @@ def add_segment_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("fitting the model").add_argument
     add(
         "--search",
-        choices=("learned", "snake", "nmi"),
-        help="how to find the boundary (default: the best that the model has for the scan)",
+        choices=SEARCHES,
+        help="how to find the boundary (default: learned)",
     )
     add("--no-final-pass", dest="final_pass", action="store_false", help="keep the result within the shape model")
 

@@ -1,6 +1,7 @@
 """Segment one scan into a label map, surfaces and measures, or a whole table of scans into a folder."""
 
 import argparse
+import logging
 import sys
 from collections import Counter
 from pathlib import Path
@@ -28,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("one scan").add_argument
     add("--landmarks", type=Path, metavar="FILE", help="your clicks, .mrk.json or .fcsv (default: find them)")
     add("--corrections", type=Path, metavar="FILE", help="markups points that the boundary must pass through")
-    add("--also", type=Path, action="append", default=[], metavar="SCAN", help="a further scan of the same moment")
+    add("--also", type=Path, action="append", default=[], metavar="SCAN", help="a further view, for --search nmi")
     add = parser.add_argument_group("many scans").add_argument
     add("--workers", type=count, metavar="N", help="scans to segment at once (default: one per core)")
 
@@ -48,6 +49,8 @@ def _one(arguments: argparse.Namespace, options: dict[str, Any], progress: Progr
     from ..cases import Case
     from ..model import load
 
+    if arguments.also and arguments.search != "nmi":
+        logging.getLogger(__name__).warning("only --search nmi uses further scans, so --also has no effect")
     case = Case("", (arguments.source, *arguments.also), landmarks=arguments.landmarks, side=arguments.side)
     options |= {"corrections": arguments.corrections, "progress": progress}
     print_fields(segment_file(load(arguments.model), case, arguments.output, **options) | {"saved": arguments.output})

@@ -41,9 +41,9 @@ class KneeBones:
     notch_width: float
     groove_depth: float
     shifts: np.ndarray
-    """(7, 3) of each of the femur's solids."""
+    """(8, 3) of each of the femur's solids."""
     swellings: np.ndarray
-    """(7, 3) factors on their radii."""
+    """(8, 3) factors on their radii."""
 
     @classmethod
     def sample(cls, random: np.random.Generator, female: bool) -> "KneeBones":
@@ -55,8 +55,8 @@ class KneeBones:
             girth=random.normal(1, 0.05),
             notch_width=random.normal(18.5, 1.2),
             groove_depth=random.normal(0, 0.7),
-            shifts=random.normal(0, 0.6, (7, 3)),
-            swellings=random.normal(1, 0.02, (7, 3)),
+            shifts=random.normal(0, 0.6, (8, 3)),
+            swellings=random.normal(1, 0.02, (8, 3)),
         )
 
     def distances(self, points: np.ndarray) -> list[np.ndarray]:
@@ -84,9 +84,10 @@ class KneeBones:
             ((-23, 5.5, -1), (14.5, 21.5, 20.5), 2.3),
             ((14, -14, 2), (14, 17, 21), 2),  # trochlear ridges: the lateral one is higher and further forward
             ((-18, -16, 5), (13.5, 19.5, 24), 2),
-            ((34, 4, 7), (7.5, 9, 9), 2),  # epicondyles
-            ((-32, 2, 5), (6.5, 9, 9), 2),
-            ((26, 4, 18), (8, 8, 9), 2),  # adductor tubercle
+            ((-1, -11, 1), (12, 14.5, 14.5), 2),  # the floor of the groove between them
+            ((34, 1, 7), (7.5, 9, 9), 2),  # epicondyles
+            ((-32, 4, 5), (6.5, 9, 9), 2),
+            ((26, 3, 18), (8, 8, 9), 2),  # adductor tubercle
         ]
         solids = [
             _ellipsoid((x, y, z), centre + shift, radii * swelling, power)
@@ -96,8 +97,8 @@ class KneeBones:
         across, behind = self._shaft_centre(z)
         shaft = _shaft(x - across, y - behind, 14.5 * self.girth + 19 * flare, 14 * self.girth + 8 * flare)
         shaft = _carved(shaft, z + 4, 16)
-        bone = _melted([_melted(solids[:4], 9), shaft], 7)
-        bone = _melted([bone, *solids[4:]], 5)
+        bone = _melted([_melted(solids[:5], 9), shaft], 7)
+        bone = _melted([bone, *solids[5:]], 5)
         notch = _ellipsoid((x, y, z), (0, 22, -15), (self.notch_width / 2, 29, 27), 3)
         # The trochlear groove is the V that a pulley has, round an axis across the front of the condyles.
         groove = (25.5 - self.groove_depth + 0.42 * np.hypot(x + 1, 3) - np.hypot(y + 3, z - 4)) * 0.9
