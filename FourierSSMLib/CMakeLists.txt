@@ -96,13 +96,19 @@ slicerMacroBuildScriptedModule(
     files/__init__.py
     files/archive.py
     files/cases.py
+    files/dicom.py
+    files/folders.py
     files/inputs.py
+    files/label_maps.py
     files/landmarks.py
+    files/nifti.py
     files/output.py
     files/scans.py
     files/segmentations.py
+    files/structures.py
     files/surfaces.py
     files/tables.py
+    files/vtk_io.py
     files/writable.py
     fit/__init__.py
     fit/calibration.py
@@ -124,7 +130,9 @@ slicerMacroBuildScriptedModule(
     geometry/mesh.py
     geometry/nesting.py
     geometry/pose.py
+    geometry/repair.py
     geometry/sections.py
+    geometry/tidying.py
     geometry/volume.py
     labelled.py
     model.py

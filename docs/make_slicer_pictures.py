@@ -15,7 +15,7 @@ from FourierSSMLib.files.cases import read_cases, write_cases
 from FourierSSMLib.files.scans import read_scan, write_scan
 from Testing.slicer_harness import application, user, views
 
-VIEW_SIZE = 380
+VIEW_SIZE = 340
 
 
 def save(name: str, panel, *shown: views.View) -> None:
@@ -25,14 +25,14 @@ def save(name: str, panel, *shown: views.View) -> None:
     height = panel.tabs.y + page.mapTo(panel.tabs, page.rect.topLeft()).y() + page.sizeHint.height() + 8
     panel.widget.window().setFixedHeight(height + 40)
     user.settle()
-    pictures = [ImageQt.fromqpixmap(panel.widget.grab()).convert("RGB")]
-    pictures += [Image.fromarray(view.picture()) for view in shown]
-    sheet = Image.new("RGB", (sum(one.width + 6 for one in pictures), max(one.height for one in pictures)), "white")
-    for number, picture in enumerate(pictures):
-        sheet.paste(picture, (sum(one.width + 6 for one in pictures[:number]), 0))
-    sheet.quantize(255, dither=Image.Dither.NONE).save(
-        Path(__file__).parent / "images" / f"slicer-{name}.png", optimize=True
+    grabbed = ImageQt.fromqpixmap(panel.widget.grab())
+    sheet = Image.new(
+        "RGB", (grabbed.width + VIEW_SIZE * bool(shown), max(grabbed.height, VIEW_SIZE * len(shown))), "#efefef"
     )
+    sheet.paste(grabbed)
+    for number, view in enumerate(shown):
+        sheet.paste(Image.fromarray(view.picture()), (grabbed.width, number * VIEW_SIZE))
+    sheet.save(Path(__file__).parent / "images" / f"slicer-{name}.jpg", quality=82, subsampling=0, optimize=True)
 
 
 def with_a_spoilt_scan(table: Path, folder: Path) -> Path:
@@ -46,10 +46,10 @@ def with_a_spoilt_scan(table: Path, folder: Path) -> Path:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--folder", type=Path, help="keep the demo here, to save building its model next time")
+    parser.add_argument("--folder", type=Path, help="keep the files here, to save building the model next time")
     arguments, app = parser.parse_args(), application.start()
-    folder = Path(app.temporaryPath)
-    app.temporaryPath = str(arguments.folder or folder)
+    folder = arguments.folder or Path(app.temporaryPath)
+    app.temporaryPath = str(folder)
     widget = user.open_module()
     panel = widget.panel
     with views.SliceView("Coronal", VIEW_SIZE) as slices, views.ThreeDView(VIEW_SIZE) as space:
@@ -65,6 +65,7 @@ def main() -> None:
         user.choose(panel.explore.byBox, "sex")
         user.press(panel.explore.analyseButton)
         user.wait_for_job(panel)
+        panel.session.tell("")
         save("explore", panel, space)
 
         user.open_tab(panel, "Batch")

@@ -121,6 +121,20 @@ def command(name: str, *inputs: Path, output: Path, **options: Any) -> Steps[str
     return said
 
 
+def despiteFailedCases(steps: Steps[str], written: Path) -> Steps[None]:
+    """A command over many cases fails if any case does. If it still wrote this file, that says which and why."""
+
+    def writtenAt() -> int | None:
+        return written.stat().st_mtime_ns if written.exists() else None
+
+    before = writtenAt()
+    try:
+        yield from steps
+    except InputError:
+        if writtenAt() == before:
+            raise
+
+
 @contextmanager
 def keptOnSuccess(wanted: Path) -> Iterator[Path]:
     """A new folder, named like `wanted`, that is removed if the job fails or is cancelled."""

@@ -118,7 +118,8 @@ def paint(segmentation, volume, segment="femur"):
     """An edit as the Segment Editor makes it: a cube added in a corner of the scan. Returns the edited mask."""
     mask = mask_of(segmentation, volume, segment)
     mask[1:3, 2:6, 2:6] = True
-    slicer.util.updateSegmentBinaryLabelmapFromArray(mask.astype(np.uint8), segmentation, segment, volume)
+    key = segmentation.GetSegmentation().GetSegmentIdBySegmentName(segment)
+    slicer.util.updateSegmentBinaryLabelmapFromArray(mask.astype(np.uint8), segmentation, key, volume)
     return mask
 
 
@@ -131,7 +132,8 @@ def reopen_scene(path):
 
 
 def mask_of(segmentation, volume, segment="femur"):
-    return slicer.util.arrayFromSegmentBinaryLabelmap(segmentation, segment, volume) > 0
+    key = segmentation.GetSegmentation().GetSegmentIdBySegmentName(segment)
+    return slicer.util.arrayFromSegmentBinaryLabelmap(segmentation, key, volume) > 0
 
 
 def dice(one, other):

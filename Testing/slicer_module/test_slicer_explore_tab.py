@@ -32,6 +32,15 @@ def test_sliders_move_one_surface_and_keep_their_place_in_a_saved_scene(tab, kne
     assert tab.modes.sliders[0].value == 0 and np.allclose(shape_points(), mean)
 
 
+def test_the_shape_takes_the_place_of_a_result_in_the_3d_view(ready, loaded):
+    user.choose(ready.segment.landmarksBox, loaded[1])
+    user.press(ready.segment.applyButton)
+    user.open_tab(ready, "Explore")
+    user.press(ready.explore.modes.meanButton)
+    shown = [node for node in slicer.util.getNodesByClass("vtkMRMLModelNode") if node.GetDisplayVisibility()]
+    assert [node.GetName() for node in shown if not node.GetHideFromEditors()] == ["Shape of femur"]
+
+
 def test_the_variance_plot_rises_to_all_of_it(tab):
     for _ in range(2):
         user.press(tab.modes.plotButton)
@@ -60,7 +69,7 @@ def test_a_group_difference_is_painted_on_the_surface_and_the_report_opens(ready
 
     with_size = shown()
     user.press(tab.sizeBox)
-    assert with_size.any() and not np.allclose(shown(), with_size)
+    assert with_size.any() and np.isfinite(with_size).all() and not np.allclose(shown(), with_size)
     user.press(tab.significantBox)
     assert not shown().any(), "three knees against three cannot reach significance"
     user.press(tab.reportButton)

@@ -11,7 +11,7 @@ from FourierSSMLib.files.cases import read_cases, write_cases
 
 @pytest.fixture
 def running_batch(ready, knees, tmp_path, monkeypatch):
-    """A long batch that has started its workers. Returns the child's process group and the folder to be left empty."""
+    """A long batch that has started its workers. Returns the child's process group and the folder that it writes in."""
     from FourierSSMSlicer import job
 
     write_cases(tmp_path / "many.csv", [replace(read_cases(knees)[0], id=f"copy{n}") for n in range(200)])
@@ -45,7 +45,8 @@ def test_stopping_a_job_ends_its_processes_and_leaves_nothing_behind(ready, runn
     else:
         slicer.mrmlScene.Clear()
     user.wait_until(lambda: not is_alive(group), 10)
-    assert not list(scratch.iterdir())
+    assert {path.name for path in scratch.iterdir()} <= {"results"}, "only finished cases may stay"
+    assert not list(scratch.rglob(".writing*"))
     assert ready.session.job is None and not ready.session.progressBar.visible
     assert ready.batch.runButton.enabled == (how == "cancel")
 

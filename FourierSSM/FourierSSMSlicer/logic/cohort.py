@@ -10,13 +10,13 @@ from FourierSSMLib.analysis.measures.record import REASON_COLUMN, Measures
 from FourierSSMLib.batch.cohort import CASES_TABLE, RESULTS_TABLE
 from FourierSSMLib.batch.outputs import files_of, stem_of
 from FourierSSMLib.errors import InputError
-from FourierSSMLib.files.cases import COLUMNS, read_cases
+from FourierSSMLib.files.cases import read_cases
 from FourierSSMLib.files.landmarks import read_landmarks
 from FourierSSMLib.files.output import atomic
 from FourierSSMLib.files.scans import read_scan
 from FourierSSMLib.files.tables import parse_number, read_table
 
-from ..job import Steps, command, job, unusedPath
+from ..job import Steps, command, despiteFailedCases, job, unusedPath
 from ..scene import display
 from ..scene.frame import WORLD, addScan, scanOf
 from ..scene.links import link, linked, linkedTo, remove, setVisible, unusedName
@@ -25,6 +25,7 @@ from .record import Record, isEdited, scanUnder
 from .results import adopt, showMeasures, showSurfaces
 
 DOUBTFUL_FIRST = {"review": 0, "failed": 1}
+NOT_MEASURES = {"id", "status", "reason", "side", "subject", "phase", REASON_COLUMN}
 _readTable = whileUnchanged(read_table)
 
 
@@ -37,13 +38,8 @@ class CohortLogic:
 
         Cases that were finished before a cancel are kept, and are not done again.
         """
-        table = Path(folder, RESULTS_TABLE)
-        before = _writtenAt(table)
-        try:
-            yield from command("segment", Path(model), Path(cases), output=Path(folder), **options)
-        except InputError:
-            if _writtenAt(table) == before:  # Otherwise only some cases failed, and their rows say why.
-                raise
+        segmenting = command("segment", Path(model), Path(cases), output=Path(folder), **options)
+        yield from despiteFailedCases(segmenting, Path(folder, RESULTS_TABLE))
         return self.batchResults(folder)
 
     def batchResults(self, folder: str | Path) -> list[dict[str, str]]:
@@ -64,7 +60,7 @@ class CohortLogic:
             raise InputError(f"{caseID} failed: {row['reason']}")
         if not case.images:
             raise InputError(f"{caseID}: is a 4D scan; its frames' results are in {folder}")
-        scan = read_scan(case.images[0])
+        scan = read_scan(case.images[0], case.covariates.get("series") or None)
         landmarks = read_landmarks(case.landmarks, list(loaded.hints)) if case.landmarks else {}
         files = zip(loaded.structures, files_of(case.segmentation, loaded.structures)[2:], strict=True)
         surfaces = {structure.name: display.readSurface(file) for structure, file in files}
@@ -126,11 +122,6 @@ class CohortLogic:
         return True
 
 
-def _writtenAt(path: Path) -> int | None:
-    return path.stat().st_mtime_ns if path.exists() else None
-
-
 def _measures(row: dict[str, str]) -> Measures:
-    other = {*COLUMNS, "status", "reason", REASON_COLUMN}
-    values = {column: parse_number(text) for column, text in row.items() if column not in other}
+    values = {column: parse_number(text) for column, text in row.items() if column not in NOT_MEASURES}
     return Measures(values, {column: row.get(REASON_COLUMN, "") for column, value in values.items() if value is None})

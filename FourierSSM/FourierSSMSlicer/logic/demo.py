@@ -7,7 +7,7 @@ import slicer
 
 from FourierSSMLib import __version__
 from FourierSSMLib.cases import Case
-from FourierSSMLib.demo import MODEL_FILE, TEST_SCAN, TEST_TABLE, TRAIN_TABLE
+from FourierSSMLib.demo import MODEL_FILE, TEST_LANDMARKS, TEST_SCAN, TEST_TABLE, TRAIN_TABLE
 from FourierSSMLib.files.cases import read_cases
 from FourierSSMLib.files.landmarks import read_landmarks
 from FourierSSMLib.files.scans import read_scan
@@ -40,7 +40,7 @@ class DemoLogic:
             ensureInstalled()
             yield from command("demo", output=folder, overwrite=True)
         case = read_cases(folder / TEST_TABLE)[0]
-        volumeNode = addScan(read_scan(case.images[0]), "Synthetic knee")
-        markupsNode = addPoints("Synthetic knee landmarks", read_landmarks(case.landmarks, None), WORLD)
+        volumeNode = addScan(read_scan(folder / TEST_SCAN), "Synthetic knee")
+        markupsNode = addPoints("Synthetic knee landmarks", read_landmarks(folder / TEST_LANDMARKS), WORLD)
         link(volumeNode, "landmarks", markupsNode)
         return Demo(folder / MODEL_FILE, folder / TRAIN_TABLE, folder / TEST_TABLE, case, volumeNode, markupsNode)

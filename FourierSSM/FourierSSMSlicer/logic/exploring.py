@@ -16,7 +16,7 @@ from FourierSSMLib.files.surfaces import write_surface
 from FourierSSMLib.model import Model
 
 from ..dependencies import ensureInstalled
-from ..job import Steps, command, job, keptOnSuccess
+from ..job import Steps, command, despiteFailedCases, job, keptOnSuccess
 from ..scene import display
 from ..scene.frame import WORLD, Frame
 from ..scene.links import addNode, linked, part, parts, remove
@@ -26,6 +26,7 @@ from .results import colourByUncertainty
 from .training import asInTraining
 
 DIFFERENCE_FILE = "difference.vtp"
+REPORT_FILE = "report.html"
 SIGNIFICANCE = 0.05
 _readCases = whileUnchanged(read_cases)
 
@@ -85,7 +86,8 @@ class ExploringLogic(ScriptedLoadableModuleLogic):
         """Measure a cohort and write its report in a new folder named like `folder`. `by` is a column to compare by."""
         ensureInstalled()
         with keptOnSuccess(Path(folder)) as output:
-            yield from command("analyze", Path(model), Path(cases), output=output, by=by)
+            analysing = command("analyze", Path(model), Path(cases), output=output, by=by)
+            yield from despiteFailedCases(analysing, output / REPORT_FILE)
         return output
 
     def showDifference(
@@ -94,13 +96,13 @@ class ExploringLogic(ScriptedLoadableModuleLogic):
         """The mean shape, coloured by the difference that an analysis found. `analysis` is its folder."""
         mesh, arrays = display.readSurface(Path(analysis, DIFFERENCE_FILE))
         variant = "_without_size" if withoutSize else ""
-        difference = arrays[f"difference{variant}_mm"]
+        difference = np.nan_to_num(arrays[f"difference{variant}_mm"])  # It has none where too few scans reach.
         shown = (
             np.where(arrays[f"p_corrected{variant}"] < SIGNIFICANCE, difference, 0) if significantOnly else difference
         )
         node = part(self.getParameterNode(), "difference", "vtkMRMLModelNode", "Group difference")
         display.setSurface(node, mesh, WORLD, **arrays, shown_mm=shown)
-        limit = float(np.abs(difference).max())
+        limit = max(float(np.abs(difference).max()), 0.1)
         display.colourBy([node], "shown_mm", display.DIFFERENCE, (-limit, limit))
         node.SetDisplayVisibility(True)
         return node
@@ -111,14 +113,18 @@ class ExploringLogic(ScriptedLoadableModuleLogic):
         model: str | Path,
         partialNode: slicer.vtkMRMLModelNode | slicer.vtkMRMLSegmentationNode,
         side: str | None = None,
+        structure: str | None = None,
     ) -> Steps[slicer.vtkMRMLModelNode]:
-        """The likeliest whole shape, laid over a partial surface or segmentation and coloured by uncertainty."""
+        """The likeliest whole shape, laid over a partial surface or segmentation and coloured by uncertainty.
+
+        `structure` says which of the model's a surface is part of; by default the first.
+        """
         ensureInstalled()
         frame, name = Frame.of(partialNode), partialNode.GetName()
         with tempfile.TemporaryDirectory(prefix="FourierSSM-") as folder:
             partial, whole = _savePartial(partialNode, loadModel(model), Path(folder)), Path(folder, "whole.vtp")
             try:
-                yield from command("complete", Path(model), partial, output=whole, side=side)
+                yield from command("complete", Path(model), partial, output=whole, side=side, structure=structure)
             except InputError as error:
                 raise InputError(str(error).replace(str(partial), name)) from error
             mesh, arrays = display.readSurface(whole)

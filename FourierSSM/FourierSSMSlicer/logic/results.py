@@ -28,6 +28,7 @@ def adopt(node: slicer.vtkMRMLSegmentationNode, volumeNode: slicer.vtkMRMLScalar
     """Make a new segmentation a scan's newest result."""
     link(node, "scan", volumeNode)
     node.GetDisplayNode().SetOpacity2DFill(0.2)
+    node.GetDisplayNode().SetSliceIntersectionThickness(2)
     _followScan(node)
 
 

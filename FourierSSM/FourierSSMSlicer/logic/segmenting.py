@@ -6,7 +6,7 @@ import numpy as np
 import slicer
 
 from FourierSSMLib.errors import InputError
-from FourierSSMLib.files.landmarks import read_landmarks
+from FourierSSMLib.files.landmarks import landmarks_name, read_landmarks
 from FourierSSMLib.model import Model
 from FourierSSMLib.result import Result
 
@@ -154,7 +154,7 @@ def _landmarks(model: Model, markupsNode: slicer.vtkMRMLMarkupsNode | None, fram
     try:
         return read_landmarks(points, list(model.hints))
     except InputError as error:
-        raise InputError(f"{markupsNode.GetName()}: {error}") from error
+        raise InputError(str(error).replace(landmarks_name(points), markupsNode.GetName(), 1)) from error
 
 
 def _corrections(

@@ -40,10 +40,10 @@ class Built:
 
 class TrainingLogic:
     def structuresIn(self, cases: Cases) -> dict[str, tuple[int | str, ...]]:
-        """What the first labelled case holds, in the form that `structures` takes."""
+        """What the first few labelled cases hold, in the form that `structures` takes."""
         if not isinstance(cases, str | Path):
-            return {name: (name,) for node in cases[:1] for name in segmentNames(node).values()}
-        first = [case.segmentation for case in read_cases(cases) if case.segmentation][:1]
+            return {name: (name,) for node in cases[:3] for name in segmentNames(node).values()}
+        first = [case.segmentation for case in read_cases(cases) if case.segmentation][:3]
         if not first:
             raise InputError(f"{cases}: no case has a segmentation")
         return {structure.name: structure.sources for structure in choose_structures(first, None)}

@@ -6,7 +6,7 @@ import slicer
 
 from FourierSSMLib.files.inputs import existing_file
 
-from ..logic.exploring import DIFFERENCE_FILE
+from ..logic.exploring import DIFFERENCE_FILE, REPORT_FILE
 from . import views
 from .form import TABLES, Form, obstacle, require
 from .modeSliders import ModeSliders
@@ -28,7 +28,7 @@ class ExploreTab:
         self.byBox = groups.add(groups.choice("by", "A column of groups or of numbers.", self._columns), "Compare by")
         self.analyseButton = groups.button("Analyse", "Measure, compare and report.", self._analyse, self._canAnalyse)
         self.reportButton = groups.button(
-            "Open report", "In your browser.", lambda: views.openFile(self._output("report.html")), self._hasReport
+            "Open report", "In your browser.", lambda: views.openFile(self._output(REPORT_FILE)), self._hasReport
         )
         groups.add(row(self.analyseButton, self.reportButton, even=True))
         self.sizeBox = groups.check("withoutSize", "Without size", "Compare shape alone.", self._showDifference)
@@ -47,6 +47,8 @@ class ExploreTab:
             "Choose a surface or segmentation",
         )
         completion.add(self.partialBox, "Partial shape")
+        self.structureBox = completion.choice("partialStructure", "What a surface is part of.", self._structures)
+        completion.add(self.structureBox, "Structure", shownIf=lambda: len(self._structures()) > 1)
         self.sideBox = completion.add(completion.choice("partialSide", "Left or right.", SIDES), "Side")
         tip = "Add the likeliest whole shape, coloured by uncertainty."
         self.completeButton = completion.add(completion.button("Complete", tip, self._complete, self._canComplete))
@@ -61,6 +63,10 @@ class ExploreTab:
         names: list[str] = []
         obstacle(lambda: names.extend(self.logic.covariatesIn(self._cohort())))
         return {"": "Nothing"} | {name: name for name in names}
+
+    def _structures(self) -> dict[str, str]:
+        structures = () if obstacle(self.session.model) else self.session.model().structures
+        return {structure.name if number else "": structure.name for number, structure in enumerate(structures)}
 
     def _cohort(self) -> Path:
         require(self.settings["cohort"], "Choose a case table.")
@@ -86,7 +92,7 @@ class ExploreTab:
         return existing_file(Path(self.settings["analysis"], name))
 
     def _hasReport(self) -> None:
-        self._output("report.html")
+        self._output(REPORT_FILE)
 
     def _hasDifference(self) -> bool:
         return not obstacle(lambda: self._output(DIFFERENCE_FILE))
@@ -102,7 +108,8 @@ class ExploreTab:
 
     def _complete(self) -> None:
         partial, side = self.settings.node("partial"), self.settings["partialSide"] or None
-        self.session.run(self.logic.startCompletion(self.settings["model"], partial, side), self._completed)
+        structure = self.structureBox.currentText
+        self.session.run(self.logic.startCompletion(self.settings["model"], partial, side, structure), self._completed)
 
     def _completed(self, node: slicer.vtkMRMLModelNode) -> None:
         views.lookAt([node])

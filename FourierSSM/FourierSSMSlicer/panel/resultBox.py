@@ -33,7 +33,7 @@ class ResultBox:
         )
         form.add(row(self.correctButton, self.undoButton, self.editButton, even=True))
         self.contoursBox = form.add(form.check("contours", "Show contours", "The Fourier stack.", self._showContours))
-        self.measures = Grid(6, lambda number: session.attempt(lambda: self._showMeasure(number)))
+        self.measures = Grid(7, lambda number: session.attempt(lambda: self._showMeasure(number)))
         self.measures.widget.toolTip = "Click a length or an angle to see where it was taken."
         form.add(self.measures.widget)
         self.tableEdit = form.path(

@@ -18,7 +18,7 @@ class Settings:
         self._logic.getParameterNode().SetParameter(key, str(value))
 
     def node(self, key: str) -> slicer.vtkMRMLNode | None:
-        return linked(self._logic.getParameterNode(), key)
+        return linked(self._logic.getParameterNode(), f"chosen.{key}")
 
     def setNode(self, key: str, node: slicer.vtkMRMLNode | None) -> None:
-        link(self._logic.getParameterNode(), key, node)
+        link(self._logic.getParameterNode(), f"chosen.{key}", node)

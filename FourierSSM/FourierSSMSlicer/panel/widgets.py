@@ -53,7 +53,8 @@ def plainTable(editable: bool) -> qt.QTableWidget:
         table.setSelectionBehavior(qt.QAbstractItemView.SelectRows)
     table.setSelectionMode(qt.QAbstractItemView.SingleSelection)
     table.wordWrap = False
-    table.verticalHeader().visible = False
+    rows = table.verticalHeader()
+    rows.visible, rows.defaultSectionSize = False, rows.minimumSectionSize + 4
     table.horizontalHeader().stretchLastSection = True
     return table
 
@@ -81,14 +82,15 @@ class Grid:
         for number, cells in enumerate(rows):
             for column, heading in enumerate(headings):
                 table.setItem(number, column, qt.QTableWidgetItem(cells[heading]))
-        table.resizeColumnsToContents()
+        for column in range(len(headings) - 1):
+            table.resizeColumnToContents(column)
         fitHeight(table, self._visibleRows)
 
 
 def fitHeight(table: qt.QTableWidget, mostRows: int) -> None:
     """As tall as its rows, with room for the heading and a scroll bar."""
     height = table.verticalHeader().defaultSectionSize
-    table.setFixedHeight(int(height * (min(table.rowCount, mostRows) + 1.5)))
+    table.setFixedHeight(height * (min(table.rowCount, mostRows) + 2))
 
 
 def plainName(column: str) -> str:

@@ -73,7 +73,10 @@ def colourBy(
         display.SetScalarVisibility(True)
     legend = slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(nodes[0])
     legend.SetTitleText(colouring.title)
-    legend.SetLabelFormat("%.1f")
+    legend.SetLabelFormat("%.2f")
+    for text in (legend.GetTitleTextProperty(), legend.GetLabelTextProperty()):
+        text.SetFontFamilyToArial()
+        text.SetFontSize(10)
 
 
 def _colourNode(colouring: Colouring) -> slicer.vtkMRMLProceduralColorNode:
