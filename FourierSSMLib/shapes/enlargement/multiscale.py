@@ -24,9 +24,10 @@ class Spheres(NamedTuple):
 DETAIL_MODES = 16
 LEAST_DETAIL = 0.01
 """Over the shape's radius: shapes that are nearly alike still get some freedom."""
-ALONG_DETAIL = (Spheres(2.0, 10, 0.63), Spheres(1.0, 40, 0.5))
-ALONG_NORMALS = (Spheres(1.1, 36, 0.3), Spheres(0.6, 130, 0.16))
-ALONG_AXES = (Spheres(1.1, 36, 0.14), Spheres(0.6, 130, 0.13))
+WIDE_DETAIL = Spheres(2.0, 10, 0.4)
+NARROW_DETAIL = Spheres(0.8, 60, 0.45)
+BULGES = Spheres(0.6, 130, 0.22)
+SHIFTS = Spheres(0.6, 130, 0.12)
 EACH_STRUCTURE = Spheres(1.6, 12, 0.4)
 
 
@@ -38,8 +39,8 @@ def multiscale(examples: Examples, random: np.random.Generator) -> np.ndarray:
     points, owner, detail = examples.mean, examples.template.owner, _detail(examples)
     size = max(float(np.linalg.norm(detail)) / len(points) ** 0.5, LEAST_DETAIL * examples.radius)
     axes, normals = size * np.eye(points.shape[1])[:, None], size * _normals(examples)[None]
-    moves = [(ALONG_DETAIL, detail), (ALONG_NORMALS, normals), (ALONG_AXES, axes)]
-    windows = [(_windows(spheres, points, examples), fields) for sizes, fields in moves for spheres in sizes]
+    moves = [(WIDE_DETAIL, detail), (NARROW_DETAIL, detail), (BULGES, normals), (SHIFTS, axes)]
+    windows = [(_windows(spheres, points, examples), fields) for spheres, fields in moves]
     for structure in np.unique(owner) if np.ptp(owner) else ():
         own = owner == structure
         windows.append((_windows(EACH_STRUCTURE, points[own], examples) * own, axes))
