@@ -23,7 +23,7 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
         f"\nTo go on, in {folder}:\n"
         f"  fourierssm segment {MODEL_FILE} {TEST_TABLE} -o results\n"
         f"  fourierssm analyze {MODEL_FILE} {TRAIN_TABLE} -o report --by sex\n"
-        f"\nDice over the modelled length: {outcome.dice:.3f} (1 is perfect); mean error {outcome.mean_error_mm:.2f} mm\n"
+        f"\nDice over the modelled length: {outcome.dice:.3f}; mean error {outcome.mean_error_mm:.2f} mm\n"
         f"Picture, with the true outline dotted in blue: {folder / PICTURE}"
     )
     return 0
