@@ -10,7 +10,7 @@ import pytest
 import SimpleITK as sitk
 
 from FourierSSMLib import InputError, segment_cases
-from FourierSSMLib.batch import cohort, segment_file
+from FourierSSMLib.batch import scheduling, segment_file
 from FourierSSMLib.batch.records import is_untouched, publish
 from FourierSSMLib.files.cases import read_cases, write_cases
 from FourierSSMLib.files.landmarks import read_landmarks, write_landmarks
@@ -55,7 +55,7 @@ def run(knee_model_file, out):
 
 
 def test_bad_cases_are_failed_rows_and_the_rest_are_done(run, case, out, tmp_path, monkeypatch):
-    monkeypatch.setattr(cohort, "MOST_IN_FLIGHT", 2)
+    monkeypatch.setattr(scheduling, "MOST_IN_FLIGHT", 2)
     (tmp_path / "cut.nrrd").write_bytes(case.images[0].read_bytes()[:5000])
     bad = {"cut": (tmp_path / "cut.nrrd",), "gone": (tmp_path / "gone.nrrd",), "blank": ()}
     rows = run(*(replace(case, id=name, images=images) for name, images in bad.items()), case)
@@ -69,6 +69,19 @@ def test_bad_cases_are_failed_rows_and_the_rest_are_done(run, case, out, tmp_pat
     assert not any(each.segmentation for each in failed)
     assert done.segmentation.samefile(out / "a.seg.nrrd") and done.images[0].samefile(case.images[0])
     assert done.covariates == case.covariates
+
+
+def test_a_nonsense_side_fails_only_its_row(run, case, out):
+    rows = run(replace(case, id="b", side="both"), case)
+    assert [row["status"] == "failed" for row in rows] == [True, False]
+    assert [each.side for each in read_cases(out)] == [None, case.side]
+
+
+def test_each_case_can_have_its_own_model(run, case, out, knee_model):
+    (femur,) = knee_model.structures
+    other = replace(knee_model, template=replace(knee_model.template, structures=(replace(femur, value=7),)))
+    run(case, replace(case, id="b"), model={"a": other, "b": knee_model})
+    assert [sitk.GetArrayFromImage(sitk.ReadImage(out / f"{name}.seg.nrrd")).max() for name in "ab"] == [7, 1]
 
 
 def test_the_tables_segmentations_are_never_read(run, case, tmp_path):

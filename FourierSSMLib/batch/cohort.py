@@ -2,21 +2,19 @@
 
 import logging
 import shutil
-from collections.abc import Generator, Sequence
-from concurrent.futures import Executor, Future
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
-from queue import SimpleQueue
 from typing import Any
 
 from .. import __version__
 from ..analysis.measures import add_cardiac_function
 from ..analysis.measures.record import REASON_COLUMN
-from ..cases import Case
+from ..cases import Case, Structure
 from ..errors import InputError
-from ..files.cases import file_stem, read_cases, write_cases
+from ..files.cases import SIDES, TABLE_NAME, CaseSource, file_stem, inspect_cases, write_cases
 from ..files.output import refuse_overwriting
 from ..files.tables import write_table
 from ..files.writable import check_writable
@@ -28,18 +26,17 @@ from .cine import FRAME_COUNT_COLUMN
 from .outputs import Row, at_risk
 from .records import digest, draft_of, refuse_replacing, scratch_folder
 from .scan import Job
+from .scheduling import outcomes_of
 
 RESULTS_TABLE = "results.csv"
-CASES_TABLE = "cases.csv"
-MOST_IN_FLIGHT = 512
-"""Enough to keep a cluster busy; a waiting case holds only its paths."""
+CASES_TABLE = TABLE_NAME
 _LEADING_COLUMNS = ("id", "status", "reason", "side", "subject", "phase")
 _SCRATCH = ".writing-batch-"
 
 
 def segment_cases(
-    model: Model | str | Path,
-    cases: str | Path | Sequence[Case],
+    model: Model | str | Path | Mapping[str, Model],
+    cases: CaseSource,
     folder: str | Path,
     *,
     executor: Executor | None = None,
@@ -56,29 +53,27 @@ def segment_cases(
     Cases that are up to date are not done again. Files that the user made or edited are replaced only with
     `overwrite`, and inputs never. `side` is for the cases that give none. The workers of an `executor` must see the
     cases and `folder` at the same paths; without one, every core of this machine is used.
+    For cross-validation, `model` may map each case's id to its own model of the same structures.
     """
-    folder, sources = Path(folder).absolute(), [Path(each) for each in (model, cases) if isinstance(each, str | Path)]
     check_modes(modes)
-    check_writable(folder, folder=True)
-    structures = (model if isinstance(model, Model) else load(model)).structures
-    cases = [_located(case, side) for case in read_cases(cases)]
-    outputs = [folder / f"{file_stem(case.id)}.seg.nrrd" for case in cases]
-    tables = [folder / RESULTS_TABLE, folder / CASES_TABLE]
-    refuse_overwriting(
-        [*tables, *(file for output in outputs for file in at_risk(output, structures))],
-        [*sources, *(file for case in cases for file in case.files)],
-    )
-    for table in [] if overwrite else tables:
-        refuse_replacing(table)
+    folder, some_model = Path(folder).absolute(), next(iter(model.values())) if isinstance(model, Mapping) else model
+    structures = (some_model if isinstance(some_model, Model) else load(some_model)).structures
+    cases = [_located(case, side) for case in check_cohort_outputs(cases, structures, folder, overwrite)]
+    outputs, tables = [_output(folder, case) for case in cases], [folder / RESULTS_TABLE, folder / CASES_TABLE]
     for left_by_a_kill in folder.glob(f"{_SCRATCH}*"):
         shutil.rmtree(left_by_a_kill, ignore_errors=True)
     options = {"search": search, "series": series, "modes": modes, "final_pass": final_pass}
     rows: list[Row] = [{"id": case.id} for case in cases]
     kept = 0
     with scratch_folder(folder, _SCRATCH) as scratch, ExitStack() as running:
-        job = _job(model, scratch / "model.fssm", options, overwrite)
+        models = [model[case.id] if isinstance(model, Mapping) else model for case in cases]
+        jobs = {
+            one: _job(one, scratch / f"{number}.fssm", options, overwrite)
+            for number, one in enumerate(dict.fromkeys(models))
+        }
+        tasks = list(zip(map(jobs.__getitem__, models), cases, outputs, strict=True))
         executor = executor or running.enter_context(WorkerPool())
-        outcomes = running.enter_context(closing(_outcomes(executor, job, cases, outputs)))
+        outcomes = running.enter_context(closing(outcomes_of(executor, tasks)))
         for number, row, is_kept in counted(outcomes, "Segmenting", len(cases), progress):
             rows[number] |= row
             kept += is_kept
@@ -90,6 +85,29 @@ def segment_cases(
     with draft_of(tables[1], overwrite) as draft:
         write_cases(draft, list(map(_result_case, cases, rows, outputs)))
     return rows
+
+
+def check_cohort_outputs(
+    source: CaseSource, structures: Sequence[Structure], folder: Path, overwrite: bool = False
+) -> list[Case]:
+    """Read the cases, and raise unless their results can go into `folder` with no input or table of the user's lost."""
+    check_writable(folder, folder=True)
+    # A side that makes no sense fails only its own case.
+    cases, problems = inspect_cases(source, check_sides=False)
+    if problems:
+        raise InputError("\n".join(problems))
+    tables = [folder / RESULTS_TABLE, folder / CASES_TABLE]
+    refuse_overwriting(
+        [folder, *tables, *(file for case in cases for file in at_risk(_output(folder, case), structures))],
+        [source if isinstance(source, str | Path) else None, *(file for case in cases for file in case.files)],
+    )
+    for table in [] if overwrite else tables:
+        refuse_replacing(table)
+    return cases
+
+
+def _output(folder: Path, case: Case) -> Path:
+    return folder / f"{file_stem(case.id)}.seg.nrrd"
 
 
 def _located(case: Case, side: str | None) -> Case:
@@ -108,38 +126,7 @@ def _job(model: Model | str | Path, copy: Path, options: dict[str, Any], overwri
         model.save(copy)
     else:
         shutil.copyfile(model, copy)
-    return Job(copy, repr((__version__, digest(copy), options)), options, overwrite)
-
-
-def _outcomes(
-    executor: Executor, job: Job, cases: Sequence[Case], outputs: Sequence[Path]
-) -> Generator[tuple[int, Row, bool], None, None]:
-    """Each case's number and what `Job.run` returned, as they finish."""
-    in_flight: dict[Future, int] = {}
-    finished: SimpleQueue[Future] = SimpleQueue()
-    waiting = enumerate(zip(cases, outputs, strict=True))
-    try:
-        for _ in cases:
-            for number, (case, output) in islice(waiting, MOST_IN_FLIGHT - len(in_flight)):
-                future = executor.submit(job.run, case, output)
-                in_flight[future] = number
-                future.add_done_callback(finished.put)
-            future = finished.get()
-            yield in_flight.pop(future), *_outcome(future)
-    finally:
-        for future in in_flight:
-            future.cancel()
-
-
-def _outcome(future: Future) -> tuple[Row, bool]:
-    try:
-        return future.result()
-    except Exception as error:
-        if isinstance(error, OSError) and error.filename:
-            reason = f"{error.filename}: {error.strerror}"
-        else:
-            reason = str(error) if isinstance(error, InputError | OSError) else f"{type(error).__name__}: {error}"
-        return {"status": "failed", "reason": "; ".join(reason.splitlines())}, False
+    return Job(copy, f"{__version__} {digest(copy)}", options, overwrite)
 
 
 def _with_function(rows: Sequence[Row], cases: Sequence[Case]) -> list[Row]:
@@ -155,7 +142,7 @@ def _with_function(rows: Sequence[Row], cases: Sequence[Case]) -> list[Row]:
 
 def _result_case(case: Case, row: Row, output: Path) -> Case:
     if row["status"] == "failed":
-        return replace(case, segmentation=None)
+        return replace(case, segmentation=None, side=SIDES.get(case.side or ""))
     if row.get(FRAME_COUNT_COLUMN):
         # The label map is of one frame, so neither the 4D scan nor the clicks on its first frame go with it.
         case = replace(case, images=(), landmarks=None)

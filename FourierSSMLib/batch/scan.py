@@ -1,6 +1,7 @@
 """One case, from its files to its outputs."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -12,8 +13,8 @@ import numpy as np
 from ..cases import Case
 from ..errors import InputError
 from ..files.inputs import suffix_among
-from ..files.output import refuse_overwriting
-from ..files.scans import read_frames
+from ..files.output import refuse_overwriting, writable_suffix
+from ..files.scans import WRITABLE_SUFFIXES, read_frames, scan_name
 from ..files.writable import check_writable
 from ..model import Model, load
 from ..progress import Progress, silent
@@ -21,15 +22,12 @@ from .cine import save_cine
 from .outputs import Row, at_risk, row_of, save
 from .records import Record, digest, publish, scratch_folder
 
-_SELF_CONTAINED = (".nrrd", ".nii", ".nii.gz", ".mha")
-
 
 def segment_file(
     model: Model, case: Case, output: Path, *, overwrite: bool = False, progress: Progress = silent, **options: Any
 ) -> Row:
     """Segment one scan or cine into the label map `output` and its companions. `options` are `Model.segment`'s."""
-    if not suffix_among(output, _SELF_CONTAINED):
-        raise InputError(f"{output}: the name of a segmentation must end in .seg.nrrd, {', '.join(_SELF_CONTAINED)}")
+    writable_suffix(output, WRITABLE_SUFFIXES)
     check_writable(output)
     refuse_overwriting(at_risk(output, model.structures), [*case.files, options.get("corrections")])
     with scratch_folder(output.parent) as staged:
@@ -51,7 +49,8 @@ def _stage(model: Model, case: Case, output: Path, options: dict[str, Any], prog
         # The model was given voxels, so it cannot say which file they came from.
         if any(file.name in str(error) for file in case.files):
             raise
-        raise InputError(f"{case.images[0]}: {str(error).removeprefix('The scan: ')}") from error
+        cause = re.sub(f"(?i)^{scan_name(frames[0])}: ", "", str(error))
+        raise InputError(f"{case.images[0]}: {cause}") from error
     save(result, output)
     return row_of(result)
 
@@ -63,7 +62,7 @@ class Job:
     model: Path
     """The batch's own copy, in a temporary folder that also takes the files being written."""
     recipe: str
-    """The version, the model's digest and the options."""
+    """The program's version and the model's digest."""
     options: dict[str, Any]
     overwrite: bool
 
@@ -71,9 +70,10 @@ class Job:
         """Bring a case's outputs up to date. Returns its row, and whether an earlier result was kept."""
         if not case.images:
             raise InputError("the table names no image for this case")
-        scans = [_fingerprint(case.images[0], self.options["series"]), *map(_fingerprint, case.images[1:])]
+        options = self.options | {"series": case.covariates.get("series") or self.options["series"]}
+        scans = [_fingerprint(case.images[0], options["series"]), *map(_fingerprint, case.images[1:])]
         clicks = [digest(case.landmarks)] if case.landmarks else []
-        key = hashlib.sha256(repr((self.recipe, scans, clicks, case.side)).encode()).hexdigest()
+        key = hashlib.sha256(repr((self.recipe, options, scans, clicks, case.side)).encode()).hexdigest()
         record = Record.of(output)
         edits = record.edits(output.parent) if record.key == key else None
         if edits == []:
@@ -85,7 +85,7 @@ class Job:
         if record.own_clicks not in ([], clicks) and output.exists() and not self.overwrite:
             return _doubted(record.row, "made separately with your own clicks, so kept and not redone"), True
         with TemporaryDirectory(dir=self.model.parent) as staged:
-            row = _stage(_load_once(self.model), case, Path(staged, output.name), self.options)
+            row = _stage(_load_once(self.model), case, Path(staged, output.name), options)
             publish(Path(staged), output, self.overwrite, Record(key, row))
         return row, False
 
@@ -97,7 +97,7 @@ def _fingerprint(scan: Path, series: str | None = None) -> str:
     """A digest of a scan's content. Dates would not do: copying changes them, and replacing a file need not."""
     if scan.is_dir():
         return repr(sorted(digest(file) for file in scan.rglob("*") if file.is_file()))
-    if scan.is_file() and suffix_among(scan, _SELF_CONTAINED):
+    if scan.is_file() and suffix_among(scan, WRITABLE_SUFFIXES):
         return digest(scan)
     # A detached header, or one file of a DICOM series: only the reader knows where the voxels are.
     content = hashlib.sha256()

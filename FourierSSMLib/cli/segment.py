@@ -37,7 +37,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace, progress: Progress) -> int:
     options = segment_options(arguments) | {name: getattr(arguments, name) for name in ("series", "modes", "overwrite")}
     source, output = arguments.source, arguments.output
-    is_table, into_file = source.suffix.lower() in (".csv", ".tsv", ".txt"), suffix_among(output, VOLUME_SUFFIXES)
+    is_table, into_file = (
+        source.suffix.lower() in (".csv", ".tsv", ".txt", ".xlsx", ".xls"),
+        suffix_among(output, VOLUME_SUFFIXES),
+    )
     if is_table and into_file:
         raise InputError(f"{output}: {source} is a table of cases, so the output must be a folder")
     is_many = is_table or (source.is_dir() and not into_file)
