@@ -16,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--section", action="store_true", help="with --shapes: use the 2D contours of a long section")
     add("--folds", type=count, metavar="N", help="groups of subjects to leave out (default: 5, or 30 with --shapes)")
     add("--no-learning-curve", dest="learning_curve", action="store_false", help="skip the smaller training sets")
+    add("--overwrite", action="store_true", help="replace segmentations in DIR that were made or edited by hand")
     add_build_options(parser)
     add_segment_options(parser)
 
@@ -31,7 +32,7 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
     else:
         from ..evaluation.segmentation import evaluate
 
-        options |= segment_options(arguments)
+        options |= segment_options(arguments) | {"overwrite": arguments.overwrite}
     print(evaluate(arguments.cases, arguments.output, progress=progress, **options))
     print(f"Tables and plots are in {arguments.output}")
     return 0

@@ -115,7 +115,10 @@ class _Run:
             self.progress(f"{name}: {step}", done, total)
 
         training = replace(self.training, cases=tuple(self.training.cases[row] for row in fold.train))
-        return train(training, self.settings, progress, searches=(self.options["search"] or "learned",))
+        searches = [self.options["search"] or "learned"]
+        if not all(labelled.landmarks for labelled in self.training.cases):
+            searches.append("learned")  # without clicks, it is what finds the anatomy for the other searches
+        return train(training, self.settings, progress, searches=searches)
 
 
 def _case_scores(labelled: LabelledCase, model: Model, folder: Path, failed: bool) -> list[Row]:

@@ -82,7 +82,7 @@ def compare(
     pair = list(dict.fromkeys(["none", chosen]))
     errors = experiment.errors(pair if method else list(ENLARGEMENTS), folds, progress)
     equal = min(min(len(fold.train) for fold in folds) - 1, errors["none"].counts[-1])
-    tables = {"summary": _summary(errors, equal), "generalisation": generalisation_rows(errors)}
+    tables = {"summary": summary_rows(errors, equal), "generalisation": generalisation_rows(errors)}
     tables["compactness"], tables["specificity"] = experiment.qualities(list(errors))
     if len(errors) > 1:
         tables["wilcoxon"] = wilcoxon_rows(errors, equal)
@@ -104,7 +104,8 @@ def _with_all_modes(errors: Errors) -> Row:
     return {"modes": errors.counts[-1]} | dict(zip(MEASURES, errors.values[:, -1].mean(0), strict=True))
 
 
-def _summary(errors: dict[str, Errors], equal: int) -> list[Row]:
+def summary_rows(errors: dict[str, Errors], equal: int) -> list[Row]:
+    """Each technique at `equal` modes and with all of its own, and the corner of its error curve; the best first."""
     rows = []
     for method, curve in errors.items():
         counts = np.arange(curve.counts[0], curve.counts[-1] + 1)
