@@ -1,10 +1,12 @@
 """The distal femur. Its frame has x from lateral to medial, y posterior and z up the shaft; a left one is mirrored."""
 
+import logging
 from collections.abc import Sequence
 
 import numpy as np
 
 from ..cases import Landmarks, Reference, Structure
+from ..errors import InputError
 from ..geometry.pose import Pose
 from ..geometry.volume import Volume
 from ..parallel import in_threads
@@ -12,6 +14,10 @@ from ..settings import Settings
 
 SLICES = 40
 SLICE_SPACING = 3.0
+CLEAR_SIDE = 5.0
+"""The `Frame.leftness` beyond which the shape is trusted to question a side that was given."""
+
+log = logging.getLogger("FourierSSMLib")
 
 
 def modelled_length(settings: Settings) -> float:
@@ -47,13 +53,23 @@ class DistalFemur:
     ) -> list[tuple[Pose, Landmarks]]:
         from .femur_frame import find_frame
 
-        def frame(case: tuple[Reference, Landmarks | None, str | None]) -> tuple[Pose, Landmarks]:
-            reference, clicks, side = case
-            mask = reference.labels.with_voxels(reference.labels.voxels == femur_index(structures) + 1)
-            pose, found = find_frame(mask, None if side is None else side == "left", clicks)
-            return pose, clicks or found
+        femur = femur_index(structures)
 
-        return in_threads(frame, list(zip(references, landmarks, sides, strict=True)))
+        def frame(case: int) -> tuple[Pose, Landmarks]:
+            labels, clicks, side = references[case].labels, landmarks[case], sides[case]
+            name = "The femur" + f" of case {case + 1}" * (len(references) > 1)
+            try:
+                found = find_frame(labels.with_voxels(labels.voxels == femur + 1), side == "left" if side else None)
+            except InputError as error:
+                raise InputError(f"{name} {error}.") from error
+            if found.pose.mirrored != (found.leftness > 0) and abs(found.leftness) > CLEAR_SIDE:
+                log.warning("%s is given as %s, but is shaped like the other side's.", name, side)
+            if clicks and (clicks["medial"] - clicks["lateral"]) @ found.pose.axes[0] < 0:
+                log.warning("%s has its medial and lateral landmarks the wrong way round; they were swapped.", name)
+                clicks = clicks | {"medial": clicks["lateral"], "lateral": clicks["medial"]}
+            return found.pose, clicks or found.landmarks
+
+        return in_threads(frame, range(len(references)))
 
     def place(self, landmarks: Landmarks, usual: Landmarks, scan: Volume, mirrored: bool) -> Pose:
         clicked, expected = (np.array([points[name] for name in self.hints]) for points in (landmarks, usual))

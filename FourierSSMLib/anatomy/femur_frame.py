@@ -28,6 +28,16 @@ MEDIAL_DROP = 8.1
 TIPS_APART = 48.0
 SHAFT_CLICK = 90.0
 ROUNDS = 5
+LEAST_VOLUME = 5000.0
+"""Cubic millimetres: a twentieth of an adult's condyles."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    pose: Pose
+    landmarks: Landmarks
+    leftness: float
+    """Positive if the shape is a left femur's, negative if a right one's; some 10 mm when the sign is clear."""
 
 
 @dataclass(frozen=True)
@@ -67,11 +77,10 @@ def shaft_reach(mesh: Mesh) -> float:
     return float(mesh.points[CutEnd.of(mesh).height(mesh.points) >= 0, 2].min())
 
 
-def find_frame(mask: Volume, mirrored: bool | None, clicks: Landmarks | None) -> tuple[Pose, Landmarks]:
-    """The frame of a boolean femur mask, and the three landmarks in LPS.
-
-    If `mirrored` is None, the side comes from the user's `clicks` or else from the shape.
-    """
+def find_frame(mask: Volume, mirrored: bool | None) -> Frame:
+    """The frame of a boolean femur mask. If `mirrored` is None, the side comes from the shape."""
+    if np.count_nonzero(mask.voxels) * mask.voxel_volume < LEAST_VOLUME:
+        raise InputError("is too small for a human femur; check the label value and the units")
     shares = coarsened(mask, BLOCK)
     filled = np.nonzero(shares.voxels)
     surface = coarse_surface(shares)
@@ -82,15 +91,14 @@ def find_frame(mask: Volume, mirrored: bool | None, clicks: Landmarks | None) ->
     near_knee = pose.to_frame(surface.points)[:, 2] < (SHAFT_CLICK + 40) * size
     bone = Bone(filling[distal], shares.voxels[filled][distal], surface.part(near_knee))
     pose = _refined(bone, pose, 0, 2)
-    if mirrored is None and clicks:
-        mirrored = bool((clicks["medial"] - clicks["lateral"]) @ pose.axes[0] < 0)
-    if _looks_left(bone.seen_from(pose)) if mirrored is None else mirrored:
+    leftness = _leftness(bone.seen_from(pose))
+    if leftness > 0 if mirrored is None else mirrored:
         pose = pose.after(Pose(np.diag([-1.0, 1, 1]), np.zeros(3)))
     pose = _refined(bone, pose, MEDIAL_DROP, ROUNDS)
     bone = bone.seen_from(pose)
     tip, size = tip_and_size(bone.surface.points)
     found = pose.to_world(np.array([*_condyle_centres(bone, tip, size), _shaft_centre(bone, tip, size)]))
-    return pose, dict(zip(("medial", "lateral", "shaft"), found, strict=True))
+    return Frame(pose, dict(zip(("medial", "lateral", "shaft"), found, strict=True)), leftness)
 
 
 def _condyle_centres(bone: Bone, tip: float, size: float) -> tuple[np.ndarray, np.ndarray]:
@@ -114,7 +122,7 @@ def _halves(points: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
     """The points on the +x and the -x side of the notch."""
     plus, minus = points[points[:, 0] > 8 * size], points[points[:, 0] < -8 * size]
     if not len(plus) or not len(minus):
-        raise InputError("the femur's label does not show two condyles")
+        raise InputError("does not show two condyles")
     return plus, minus
 
 
@@ -139,12 +147,12 @@ def _refined(whole: Bone, pose: Pose, medial_drop: float, rounds: int) -> Pose:
     return pose
 
 
-def _looks_left(bone: Bone) -> bool:
-    """Whether +x is lateral, for a bone that stands on both condyles.
+def _leftness(bone: Bone) -> float:
+    """Millimetres of evidence that +x is lateral, for a bone that stands on both condyles.
 
     The shaft leans laterally, and the bone is deeper from front to back on that side, where the trochlea rises higher.
     """
     points = bone.surface.points
     tip, size = tip_and_size(points)
     plus, minus = (np.ptp(half[:, 1]) for half in _halves(points[points[:, 2] < tip + 45 * size], size))
-    return bool(_shaft_centre(bone, tip, size)[0] + plus - minus > 0)
+    return float(_shaft_centre(bone, tip, size)[0] + plus - minus)

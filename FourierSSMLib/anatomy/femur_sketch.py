@@ -35,7 +35,7 @@ def rough_pose(mesh: Mesh) -> tuple[Pose, float]:
     principal = np.linalg.svd(points, full_matrices=False)[2]
     axes = _turns() @ (principal * np.linalg.det(principal))
     scale, shift = _stood_up(points @ axes.mT)
-    for samples, steps, survivors in ((80, 2, 24), (250, 6, 8), (500, 6, 1)):
+    for samples, steps, survivors in ((80, 3, 40), (250, 5, 8), (500, 6, 1)):
         heights = axes[:, 2] @ points.T * scale[:, None] + shift[:, 2:]
         chosen = np.argsort(heights > HEIGHT, axis=1, kind="stable")[:, :samples]
         for _ in range(steps):

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse import csgraph
 from scipy.sparse.linalg import spsolve
 
 from ..anatomy.base import Anatomy
@@ -11,11 +12,12 @@ from ..geometry.distance import SurfaceFinder
 from ..geometry.isosurface import mask_surface
 from ..geometry.mesh import Mesh, unit
 from ..geometry.pose import Pose
+from ..geometry.repair import capped
 from ..geometry.volume import Volume
 from ..settings import Settings
 from ..shapes.template import Shape, Template
 from .fourier import smooth
-from .stack_bent import bent_tube, dome_sheets, femur_sheets
+from .stack_bent import UPSIDE_DOWN, bent_tube, dome_sheets, domed_tube, femur_sheets
 from .stack_plain import rounded_tube, sliced_tube
 from .stack_plan import femur_of, femur_plan, stack_template
 from .stack_tube import CAP, NotSliceable
@@ -23,47 +25,66 @@ from .stack_tube import CAP, NotSliceable
 __all__ = ["NotSliceable", "stack_shape", "stack_template"]
 
 MANY_VOXELS = 600_000
-UPSIDE_DOWN = Pose(np.diag([1.0, -1, -1]), np.zeros(3))
 
 
 def stack_shape(template: Template, reference: Reference, pose: Pose, anatomy: Anatomy, settings: Settings) -> Shape:
     """One case's stack. Raises `NotSliceable` if a structure cannot be cut into contours."""
-    labels, femur = reference.labels, femur_of(template.structures, anatomy)
-    points, seen, meshes = np.zeros((len(template.owner), 3)), np.ones(len(template.owner), bool), {}
-    for structure, length in enumerate(template.cut_lengths):
-        mask = labels.with_voxels(template.filled(labels.voxels, structure))
-        if not mask.voxels.any():
-            raise NotSliceable(f"{template.structures[structure].name} is empty")
-        own = template.owner == structure
-        count, n = template.contours[own[template.contours[:, 0]]].shape
-        if anatomy.shifted_slices and labels.thick_axis is not None:
-            points[own] = sliced_tube(mask, pose, count - 2 * CAP, n)
-            continue
-        mesh = meshes[structure] = _closed_surface(mask, reference.surface).in_frame(pose)
-        if structure == femur:
-            points[own], seen[own] = bent_tube(mesh, femur_sheets(mesh, *femur_plan(settings)), n)
-        elif length:
-            turn = UPSIDE_DOWN if length < 0 else Pose.identity()
-            mesh = mesh.in_frame(turn)
-            tube, seen[own] = bent_tube(mesh, dome_sheets(mesh, count - CAP, abs(length)), n)
-            points[own] = turn.to_world(tube)
-        else:
-            points[own] = rounded_tube(mesh, count - 2 * CAP, n)
+    labels, tubes = reference.labels, []
+    for index, structure in enumerate(template.structures):
+        try:
+            tubes.append(_tube(template, index, reference, pose, anatomy, settings))
+        except NotSliceable as error:
+            raise NotSliceable(f"{structure.name} {error}") from error
+    points, seen = np.vstack([tube[0] for tube in tubes]), np.concatenate([tube[1] for tube in tubes])
     points = smooth(template, points)
     sawn = seen & _at_edge(labels, pose.to_world(points)) & ~template.lid & (not anatomy.shifted_slices)
     seen &= ~sawn
-    for structure, mesh in meshes.items():
-        own = template.owner == structure
-        points[own] = _settled(template.surface(points, structure), (seen & ~template.lid)[own], mesh)
+    for index, (_, _, mesh) in enumerate(tubes):
+        own = template.owner == index
+        if mesh is not None:
+            points[own] = _settled(template.surface(points, index), (seen & ~template.lid)[own], mesh)
     return Shape(smooth(template, _rounded_off(template, points, sawn)), seen, pose)
 
 
+def _tube(
+    template: Template, index: int, reference: Reference, pose: Pose, anatomy: Anatomy, settings: Settings
+) -> tuple[np.ndarray, np.ndarray, Mesh | None]:
+    """One structure's points, which of them lie short of a cut end, and the surface that they were taken from."""
+    mask = reference.labels.with_voxels(template.filled(reference.labels.voxels, index))
+    if not mask.voxels.any():
+        raise NotSliceable("is empty")
+    count, n = template.contours[template.owner[template.contours[:, 0]] == index].shape
+    whole, length = np.ones(count * n + 2, bool), template.cut_lengths[index]
+    if anatomy.shifted_slices and mask.thick_axis is not None:
+        return sliced_tube(mask, pose, count - 2 * CAP, n), whole, None
+    mesh, femur = _closed_surface(mask, reference.surface).in_frame(pose), femur_of(template.structures, anatomy)
+    if femur is not None:
+        mesh = _largest_piece(mesh)  # a loose body or a stray speck is no part of a bone
+    if index == femur:
+        return *bent_tube(mesh, femur_sheets(mesh, *femur_plan(settings)), n), mesh
+    if not length and femur is not None:
+        return domed_tube(mesh, count, n), whole, mesh
+    if not length:
+        return rounded_tube(mesh, count - 2 * CAP, n), whole, mesh
+    turn = UPSIDE_DOWN if length < 0 else Pose.identity()
+    upright = mesh.in_frame(turn)
+    points, reached = bent_tube(upright, dome_sheets(upright, count - CAP, abs(length)), n)
+    return turn.to_world(points), reached, mesh
+
+
 def _closed_surface(mask: Volume, exact: Mesh | None) -> Mesh:
-    if exact is not None and np.linalg.norm(exact.face_vectors.sum(0)) < 1e-6 * exact.area:
-        return exact
+    if exact is not None:
+        return capped(exact)
     if mask.thick_axis is None and np.count_nonzero(mask.voxels) > MANY_VOXELS:
         return coarse_surface(coarsened(mask, 2.2 * mask.spacing.min()))
     return mask_surface(mask)
+
+
+def _largest_piece(mesh: Mesh) -> Mesh:
+    ends = mesh.faces.ravel(), np.roll(mesh.faces, 1, 1).ravel()
+    edges = sparse.coo_array((np.ones(mesh.faces.size, bool), ends), (len(mesh.points),) * 2)
+    count, piece = csgraph.connected_components(edges, directed=False)
+    return mesh if count == 1 else mesh.part(piece == np.bincount(piece).argmax())
 
 
 def _at_edge(labels: Volume, points: np.ndarray) -> np.ndarray:

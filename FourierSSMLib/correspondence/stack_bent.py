@@ -11,6 +11,7 @@ import numpy as np
 from ..anatomy.femur_frame import tip_and_size
 from ..geometry.cut_end import CutEnd
 from ..geometry.mesh import Mesh
+from ..geometry.pose import Pose
 from ..geometry.sections import Sections, area_and_centre
 from .fourier import evenly_spaced
 from .stack_tube import closed, flat_cap, longest
@@ -23,6 +24,7 @@ FEMUR_CONES = np.array([(0, 6, 0), (0.2, 30, 0), (0.8, 102, 0), (1, 90, 1)])
 """Along the bent part of the stack, from 0 to 1: the cone's angle from -z in degrees, and how far its apex has risen
 towards the first plane. Opening past 90 degrees takes the sheets over the top of the posterior condyles."""
 COMB_STROKES = 30
+UPSIDE_DOWN = Pose(np.diag([1.0, -1, -1]), np.zeros(3))
 SHAFT_SHARE = 0.43
 """A shaft's usual radius, as a share of the bone's at its widest."""
 TAPER = 25.0
@@ -31,12 +33,10 @@ TAPER = 25.0
 
 @dataclass(frozen=True)
 class Sheets:
-    """Cones about one axis parallel to z. One that opens to 90 degrees is a plane."""
+    """Cones whose axes are parallel to z. One that opens to 90 degrees is a plane."""
 
-    axis: np.ndarray
-    """(2,) its x and y."""
     apexes: np.ndarray
-    """(c,) their z."""
+    """(c, 3)"""
     angles: np.ndarray
     """(c,) degrees from -z."""
 
@@ -49,22 +49,28 @@ def femur_sheets(mesh: Mesh, bent: int, heights: np.ndarray) -> Sheets:
     groove = mesh.points[above_groove < above_groove[mesh.points[:, 2] < 25 * size].min() + 2 * size, 2].min()
     apex[2] = max(apex[2], groove + LEAST_DEPTH * size)
     angles, rises = (np.interp(np.arange(bent) / bent, FEMUR_CONES[:, 0], column) for column in FEMUR_CONES[:, 1:].T)
-    apexes = apex[2] + rises * (tip + heights[0] - apex[2])
-    return Sheets(apex[:2], np.r_[apexes, tip + heights], np.r_[angles, np.full(len(heights), 90)])
+    levels = np.r_[apex[2] + rises * (tip + heights[0] - apex[2]), tip + heights]
+    return Sheets(np.c_[np.tile(apex[:2], (len(levels), 1)), levels], np.r_[angles, np.full(len(heights), 90)])
 
 
 def dome_sheets(mesh: Mesh, count: int, length: float) -> Sheets:
     """`count` sheets for any other bone whose natural end is at the bottom, the last `length` mm above that."""
-    z = mesh.points[:, 2]
-    planes = Sections(mesh, z)
-    levels = z.min() + min(length, np.ptp(z)) * np.linspace(0.1, 0.6, 6)
-    radius = np.sqrt(max(area_and_centre(longest(planes, level))[0] for level in levels) / np.pi)
-    level, bent = z.min() + min(0.85 * radius, 0.6 * length, 0.8 * np.ptp(z)), 3 * count // 5
+    apex, bent = _dome_apex(mesh, length), 3 * count // 5
+    top = np.r_[apex[:2], mesh.points[:, 2].min() + length]
     return Sheets(
-        area_and_centre(longest(planes, level))[1][:2],
-        np.r_[np.full(bent, level), np.linspace(level, z.min() + length, count - bent)],
-        np.r_[90 * (np.arange(1, bent + 1) / (bent + 1)) ** 0.75, np.full(count - bent, 90)],
+        np.pad(np.linspace(apex, top, count - bent), [(bent, 0), (0, 0)], "edge"),
+        np.r_[_opening(bent), np.full(count - bent, 90)],
     )
+
+
+def domed_tube(mesh: Mesh, count: int, n: int) -> np.ndarray:
+    """The points (p, 3) of a bone that is whole: cones at both ends and planes between, `count` in all."""
+    length, bent = 0.7 * np.ptp(mesh.points[:, 2]), 3 * count // 8
+    low, high = _dome_apex(mesh, length), UPSIDE_DOWN.to_world(_dome_apex(mesh.in_frame(UPSIDE_DOWN), length))
+    apexes = np.pad(np.linspace(low, high, count - 2 * bent), [(bent, bent), (0, 0)], "edge")
+    angles = np.r_[_opening(bent), np.full(count - 2 * bent, 90), 180 - _opening(bent)[::-1]]
+    body = _contours(mesh, Sheets(apexes, angles), n)
+    return closed(body, (body[:0], body[0].mean(0)), (body[:0], body[-1].mean(0)))
 
 
 def bent_tube(mesh: Mesh, sheets: Sheets, n: int) -> tuple[np.ndarray, np.ndarray]:
@@ -72,16 +78,33 @@ def bent_tube(mesh: Mesh, sheets: Sheets, n: int) -> tuple[np.ndarray, np.ndarra
 
     Beyond the mesh's cut end the contours continue the shaft.
     """
-    top, cut = sheets.apexes[-1], CutEnd.of(mesh)
+    top, cut = sheets.apexes[-1, 2], CutEnd.of(mesh)
     mesh = cut.extruded(mesh.part(mesh.points[:, 2] < top + 40), 2 * (top - mesh.points[:, 2].min()))
-    radii, z = np.linalg.norm(mesh.points[:, :2] - sheets.axis, axis=1), mesh.points[:, 2]
-    curves = [
-        longest(Sections(mesh, (z - apex) * np.sin(angle) + radii * np.cos(angle)), 0)
-        for apex, angle in zip(sheets.apexes, np.radians(sheets.angles), strict=True)
-    ]
-    body = _tapered(_combed(np.array([evenly_spaced(curve, 4 * n) for curve in curves]), n), cut)
+    body = _tapered(_contours(mesh, sheets, n), cut)
     points = closed(body, (body[:0], body[0].mean(0)), flat_cap(body[-1], top=True))
     return points, cut.height(points) < 0
+
+
+def _dome_apex(mesh: Mesh, length: float) -> np.ndarray:
+    """A point within a bone's lower end, about as far from the bottom as from the sides."""
+    z = mesh.points[:, 2]
+    planes, length = Sections(mesh, z), min(length, np.ptp(z))
+    widest = max(area_and_centre(longest(planes, level))[0] for level in z.min() + length * np.linspace(0.1, 0.6, 6))
+    return area_and_centre(longest(planes, z.min() + min(0.85 * np.sqrt(abs(widest) / np.pi), 0.6 * length)))[1]
+
+
+def _opening(count: int) -> np.ndarray:
+    """Cones' angles short of a plane, closer together towards the rim of a plateau."""
+    return 90 * (np.arange(1, count + 1) / (count + 1)) ** 0.75
+
+
+def _contours(mesh: Mesh, sheets: Sheets, n: int) -> np.ndarray:
+    x, y, z = mesh.points.T.copy()
+    fields = (
+        (z - apex[2]) * np.sin(angle) + np.sqrt((x - apex[0]) ** 2 + (y - apex[1]) ** 2) * np.cos(angle)
+        for apex, angle in zip(sheets.apexes, np.radians(sheets.angles), strict=True)
+    )
+    return _combed(np.array([evenly_spaced(longest(Sections(mesh, field), 0), 4 * n) for field in fields]), n)
 
 
 def _combed(fine: np.ndarray, n: int) -> np.ndarray:
@@ -99,6 +122,10 @@ def _combed(fine: np.ndarray, n: int) -> np.ndarray:
         pull = ((points[2:] + points[:-2]) / 2 - points[1:-1]) * tangents[1:-1]
         slide[1:-1] = 0.98 * slide[1:-1] + 0.7 * pull.sum(2) / (tangents[1:-1] ** 2).sum(2).clip(1e-12)
         slide = (np.roll(slide, 1, 1) + 2 * slide + np.roll(slide, -1, 1)) / 4
+        # No gap along a contour may halve or double, or the points would bunch on small contours and cross.
+        stretch = (np.roll(slide, -1, 1) - slide).clip(-0.5 * m / n, m / n)
+        limited = np.roll((stretch - stretch.mean(1, keepdims=True)).cumsum(1), 1, 1)
+        slide = limited + (slide - limited).mean(1, keepdims=True)
     return points
 
 

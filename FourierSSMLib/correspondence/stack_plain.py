@@ -6,6 +6,7 @@ from scipy import ndimage
 from ..geometry.mesh import Mesh
 from ..geometry.pose import Pose
 from ..geometry.sections import Sections, area_and_centre, sheet
+from ..geometry.tidying import bounds
 from ..geometry.volume import Volume
 from .fourier import evenly_spaced
 from .stack_tube import cap, closed, flat_cap, longest
@@ -32,8 +33,7 @@ def sliced_tube(mask: Volume, pose: Pose, count: int, n: int) -> np.ndarray:
     The flat ends lie half a slice beyond the last slices that show the structure.
     """
     axis = int(mask.spacing.argmax())
-    box = ndimage.find_objects(mask.voxels.astype(np.uint8))[0]
-    part = mask.cropped(box)
+    part = mask.cropped(bounds(mask.voxels))
     margin = [(0, 0) if other == axis else (2, 2) for other in range(3)]
     voxels = np.pad(part.voxels, margin).astype(np.float32)
     index = np.moveaxis(np.indices(voxels.shape), 0, -1) - np.array(margin)[:, 0]

@@ -65,7 +65,7 @@ def stack_template(
         else:
             lengths.append(0.0)
             count = np.clip(2 * along, 12, 20 if anatomy.shifted_slices else 28)
-            counts.append(int(settings.slices or count if femur is None else np.clip(extent / 2.5, 10, 28)) + 2 * CAP)
+            counts.append(int(settings.slices or count if femur is None else np.clip(extent / 2.2, 12, 32)) + 2 * CAP)
     n = 72 if femur is not None else int(np.clip(min(POINT_BUDGET / sum(counts), 2.5 * max(widths)), 32, 64)) // 4 * 4
     descriptors = settings.descriptors or min(DESCRIPTORS, 3 * n // 4)
     if descriptors < 4 or min(counts) < 2 * CAP + 2:

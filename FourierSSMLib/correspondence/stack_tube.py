@@ -34,7 +34,7 @@ def tube_faces(count: int, n: int) -> np.ndarray:
 def longest(sections: Sections, level: float) -> np.ndarray:
     curves = sections.curves(level)
     if not curves or np.ptp(curves[0], axis=0).max() < 1e-6:
-        raise NotSliceable("a structure is missing from one of its own slices, so no stack of contours can hold it")
+        raise NotSliceable("is missing from one of its own slices, so no stack of contours can hold it")
     return curves[0]
 
 
@@ -45,7 +45,7 @@ def cap(mesh: Mesh, beyond: np.ndarray, rim: np.ndarray, top: bool) -> tuple[np.
     """
     ends = mesh.faces[beyond[mesh.faces].any(1)]
     if not len(ends):
-        raise NotSliceable("a structure is too thin for a stack of contours")
+        raise NotSliceable("is too thin for a stack of contours")
     edges = sparse.csr_array((np.ones(ends.size), (ends.ravel(), np.roll(ends, 1, 1).ravel())), (len(beyond),) * 2)
     edges += edges.T
     stiffness = (sparse.diags_array(edges.sum(1) + 1e-9) - edges).tocsr()[beyond][:, beyond]

@@ -4,13 +4,13 @@ import numpy as np
 
 from .isosurface import level_surface
 from .mesh import Mesh
+from .tidying import bounds
 from .volume import Volume
 
 
 def coarsened(mask: Volume, spacing: float) -> Volume:
     """The share of a boolean mask in blocks of voxels up to `spacing` mm wide, with a rim of empty ones."""
-    shown = [np.flatnonzero(mask.voxels.any(others)) for others in ((1, 2), (0, 2), (0, 1))]
-    mask = mask.cropped(tuple(slice(planes[0], planes[-1] + 1) for planes in shown))
+    mask = mask.cropped(bounds(mask.voxels))
     factors = np.maximum(spacing // mask.spacing, 1).astype(int)
     counts = np.pad(mask.voxels, np.c_[factors, factors + -np.array(mask.voxels.shape) % factors]).view(np.uint8)
     for axis, factor in enumerate(factors):

@@ -6,8 +6,8 @@ import numpy as np
 
 from .mesh import Mesh, unit
 
-DEPTH = 1.5
-"""Millimetres below the cut face that its steps and rounded edges reach."""
+DEPTH = 2.5
+"""Millimetres below the cut face that its steps, and labels that fade out there, reach."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class CutEnd:
         end = (centres[:, 2] > top - 6) & (unit(vectors)[:, 2] > 0.6)
         if not end.any():
             return cls(np.array([0, 0, 1.0]), top - DEPTH)
-        for reach in (2 * DEPTH, DEPTH):
+        for reach in (3.0, 1.5):
             normal = unit(vectors[end].sum(0))
             offset = np.average(centres[end] @ normal, weights=vectors[end, 2])
             end = (centres @ normal > offset - reach) & (centres[:, 2] > top - 25) & (unit(vectors)[:, 2] > 0.3)
