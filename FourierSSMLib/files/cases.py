@@ -38,11 +38,13 @@ def inspect_cases(source: CaseSource, check_sides: bool = True) -> tuple[list[Ca
     Without `check_sides`, a side that makes no sense is left in its case, to fail that case alone.
     """
     if isinstance(source, str | Path):
-        placed = _read(Path(source))
+        if not (placed := _read(Path(source))):
+            advice = "; a DICOM folder of one study is a single scan" if Path(source).is_dir() else ""
+            raise InputError(f"{source}: holds no cases{advice}")
     else:
         placed = {f"case {number}": case for number, case in enumerate(source, 1)}
     if not placed:
-        raise InputError(f"{source}: holds no cases" if isinstance(source, str | Path) else "there are no cases")
+        raise InputError("there are no cases")
     problems, first_seen = [], dict[str, str]()
     for place, case in placed.items():
         # Many file systems ignore letter case, so such ids would share their results' files.

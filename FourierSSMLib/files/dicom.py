@@ -1,6 +1,7 @@
 """Folders of DICOM slices. Each slice is placed by its own header, so tilt and gaps are kept true."""
 
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -26,6 +27,9 @@ TAGS = {
     "instance number": "0020|0013",
     "position": "0020|0032",
 }
+META_BYTES = 256
+SCAN_CLASS = re.compile(rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.(2|4|128)(\.1)?[^.\d]")
+"""CT, MR and PET storage: a file that starts by naming one of these ought to hold an image."""
 MAX_FILES = 100_000
 SAME_PLACE_MM = 0.02
 WIDEST_GAP_SLICES = 4.5
@@ -69,7 +73,7 @@ def read_dicom(path: Path, series: str | None) -> list[Volume]:
     else:
         first = _read_header(path)
         if first is None:
-            raise InputError(f"{path}: is not a DICOM image, or is cut short")
+            raise InputError(f"{path}: is not a DICOM image")
         stacks = _stacks([first] if first.size[2] > 1 else list(slices_in(path.parent)), member=first)
     stack = _choose(path, stacks, series)
     check_voxel_count(path, [*stack[0].size, len(stack)])
@@ -89,7 +93,11 @@ def _read_header(path: Path) -> Slice | None:
     reader.SetFileName(str(path))
     try:
         reader.ReadImageInformation()
-    except RuntimeError:
+    except RuntimeError as error:
+        with path.open("rb") as file:
+            start = file.read(META_BYTES)
+        if len(start) < META_BYTES or SCAN_CLASS.search(start):
+            raise InputError(f"{path}: cannot be read as a DICOM image; it is damaged or cut short") from error
         return None
     tags = {
         name: reader.GetMetaData(tag).strip(" \0") if reader.HasMetaDataKey(tag) else "" for name, tag in TAGS.items()

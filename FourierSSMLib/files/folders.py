@@ -30,7 +30,7 @@ def cases_in(folder: Path) -> list[Case]:
         segmentations = _by_name(_files(labels, VOLUME_SUFFIXES + SURFACE_SUFFIXES))
     else:
         segmentations = _by_name(_files(folder, SEGMENTS_SUFFIXES) or _files(folder, SURFACE_SUFFIXES))
-    scans = _channels(_by_name(_scans(images or folder, bool(labels))), segmentations)
+    scans = _channels(_by_name(_scans(images or folder, bool(images or labels))), segmentations)
     points = _by_name(_files(landmarks or folder, (".mrk.json", ".fcsv")))
     # Beside scans, a stray segmentation or surface is not a case of its own.
     names = sorted(scans.keys() | segmentations.keys() if labels or not scans else scans)
@@ -45,12 +45,19 @@ def _files(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
     return [path for path in _entries(folder) if suffix_among(path, suffixes)]
 
 
-def _scans(folder: Path, labelled: bool) -> list[Path]:
+def _scans(folder: Path, one_per_entry: bool) -> list[Path]:
     files = [path for path in _files(folder, VOLUME_SUFFIXES) if not suffix_among(path, SEGMENTS_SUFFIXES)]
-    firsts = {path: next(slices_in(path), None) for path in _entries(folder) if path.is_dir()}
-    studies = {path: first.tags["study"] for path, first in firsts.items() if first}
+    studies = {path: study for path in _entries(folder) if path.is_dir() and (study := _study(path)) is not None}
     # Folders of one study are the series of a single scan.
-    return files + list(studies) if files or labelled or len(set(studies.values())) > 1 else []
+    return files + list(studies) if files or one_per_entry or len(set(studies.values())) > 1 else []
+
+
+def _study(folder: Path) -> str | None:
+    try:
+        return next((part.tags["study"] for part in slices_in(folder)), None)
+    except InputError:
+        # Still a case: reading it will say what is wrong.
+        return str(folder)
 
 
 def _by_name(paths: list[Path]) -> dict[str, Path]:

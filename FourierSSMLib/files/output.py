@@ -20,8 +20,8 @@ def atomic(path: str | Path, *faults: type[Exception]) -> Iterator[Path]:
     Missing folders are made. The system's errors, and a writer's own `faults`, are reported under `path`.
     """
     path = Path(path)
-    # A fixed name, so that the next run clears away what a killed one left.
-    temporary = path.parent / f".writing.{path.name}"
+    # A fixed name, so that the next run clears away what a killed one left. ITK needs suffixes in lower case.
+    temporary = path.parent / re.sub(r"(\.\w+){1,2}$", lambda suffixes: suffixes[0].lower(), f".writing-{path.name}")
     try:
         if path.is_dir():
             raise InputError(f"{path}: is a folder, but a file name is needed")
@@ -30,9 +30,10 @@ def atomic(path: str | Path, *faults: type[Exception]) -> Iterator[Path]:
         temporary.touch()
         yield temporary
         temporary.replace(path)
-    except (OSError, *faults) as error:
-        cause = getattr(error, "strerror", None) or "is the disk full?"
-        raise InputError(f"{path}: cannot be written ({cause})") from error
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written ({error.strerror or error})") from error
+    except faults as error:
+        raise InputError(f"{path}: cannot be written; is the disk full?") from error
     finally:
         with suppress(OSError):
             temporary.unlink()

@@ -1,6 +1,7 @@
 """Scans in any of the usual formats."""
 
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import SimpleITK as sitk
@@ -12,7 +13,7 @@ from .inputs import NIFTI_SUFFIXES, VOLUME_SUFFIXES, check_voxel_count, existing
 from .nifti import read_nifti, write_sheared_nifti
 from .output import atomic, writable_suffix
 
-ScanSource = str | Path | sitk.Image | Volume
+ScanSource: TypeAlias = str | Path | sitk.Image | Volume
 
 WRITABLE_SUFFIXES = (".seg.nrrd", ".nrrd", ".nii.gz", ".nii", ".mha")
 POSSIBLE_WIDTH_MM = (1.0, 5000.0)

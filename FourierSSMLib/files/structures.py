@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -96,7 +97,7 @@ def _contents(paths: Sequence[str | Path]) -> Iterator[list[Segment]]:
         yield []
 
 
-def _sources(name: str, parts: Source | Sequence[Source]) -> tuple[Source, ...]:
+def _sources(name: str, parts: Any) -> tuple[Source, ...]:
     listed = tuple(parts) if isinstance(parts, list | tuple | set | range | np.ndarray) else (parts,)
     with suppress(TypeError, ValueError):
         sources = tuple(part if isinstance(part, str) else operator.index(part) for part in listed)

@@ -22,6 +22,8 @@ VTK_CLASSES = {
     ".ply": ("vtkIOPLY", "vtkPLY"),
     ".obj": ("vtkIOGeometry", "vtkOBJ"),
 }
+PLY_TYPES = {"char": "i1", "uchar": "u1", "int": "i4", "uint": "u4", "float": "f4"}
+"""Those that numpy does not know by the same name."""
 LPS_TAG = "SPACE=LPS"
 HEADER_BYTES = 1024
 
@@ -37,7 +39,9 @@ def read_surface(path: str | Path) -> Mesh:
         raise InputError(f"{path}: is not a surface file ({', '.join(SURFACE_SUFFIXES)})")
     reader, triangles = _vtk(suffix, "Reader"), vtkTriangleFilter()
     reader.SetFileName(str(path))
-    with reading(path, "a surface", RuntimeError):
+    with reading(path, "a surface", RuntimeError, LookupError, ValueError):
+        if suffix == ".ply" and _ply_is_short(path.read_bytes()):
+            raise ValueError("VTK's reader would crash")
         checked(reader, reader.Update)
         is_ras = _is_ras(path, reader.GetOutput())
     triangles.SetInputData(reader.GetOutput())
@@ -74,6 +78,20 @@ def _vtk(suffix: str, role: str) -> Any:
     """Imported on demand: loading all five formats would slow every start."""
     module, prefix = VTK_CLASSES[suffix]
     return getattr(import_module(f"vtkmodules.{module}"), prefix + role)()
+
+
+def _ply_is_short(content: bytes) -> bool:
+    """Whether the file ends before what its header promises, taking each face for a triangle."""
+    header, body = re.split(rb"end_header\r?\n", content, maxsplit=1)
+    count = values = size = 0
+    for words in map(str.split, header.decode("latin-1").splitlines()):
+        if words[:1] == ["element"]:
+            count = int(words[2])
+        elif words[:1] == ["property"]:
+            types = [words[2]] + [words[3]] * 3 * ("vertex_ind" in words[4]) if words[1] == "list" else words[1:2]
+            values += count * len(types)
+            size += count * sum(np.dtype(PLY_TYPES.get(name, name)).itemsize for name in types)
+    return len(body.split()) < values if b"format ascii" in header else len(body) < size
 
 
 def _is_ras(path: Path, surface: vtkPolyData) -> bool:

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -75,8 +76,8 @@ def read_numbered_rows(path: Path) -> dict[int, dict[str, str]]:
 def write_table(path: str | Path, rows: Sequence[Mapping[str, Any]]) -> None:
     """The columns are the rows' keys, in order of appearance. None and NaN are left blank."""
     columns = list(dict.fromkeys(column for row in rows for column in row))
-    lines = [columns, *([row.get(column) for column in columns] for row in rows)]
-    _write_cells(path, ([_cell(value) for value in line] for line in lines), ",")
+    lines: list[list[Any]] = [columns, *([row.get(column) for column in columns] for row in rows)]
+    _write_cells(path, ([_cell(value) for value in line] for line in lines))
 
 
 def append_row(path: Path, row: Mapping[str, Any]) -> None:
@@ -86,7 +87,8 @@ def append_row(path: Path, row: Mapping[str, Any]) -> None:
     added = [name for name, cell in cells.items() if cell and name not in sheet.columns]
     rows = [*sheet.rows, [cells.get(name, "") for name in sheet.columns + added]]
     rows[sheet.header] = rows[sheet.header] + [_cell(name) for name in added]
-    _write_cells(path, rows, sheet.delimiter)
+    # Excel needs its byte-order mark back to read the file as UTF-8.
+    _write_cells(path, rows, sheet.delimiter, "utf-8-sig" if path.read_bytes().startswith(BOM_UTF8) else "utf-8")
 
 
 def _read_sheet(path: Path) -> Sheet:
@@ -139,6 +141,6 @@ def _text(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
 
 
-def _write_cells(path: str | Path, rows: Iterable[list[str]], delimiter: str) -> None:
-    with atomic(path) as temporary, temporary.open("w", encoding="utf-8", errors="replace", newline="") as file:
+def _write_cells(path: str | Path, rows: Iterable[list[str]], delimiter: str = ",", encoding: str = "utf-8") -> None:
+    with atomic(path) as temporary, temporary.open("w", encoding=encoding, errors="replace", newline="") as file:
         csv.writer(file, delimiter=delimiter).writerows(rows)

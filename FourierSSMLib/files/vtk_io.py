@@ -1,17 +1,40 @@
 """VTK's readers and writers print their errors and carry on. These raise them instead."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from threading import Lock
 from typing import Any
+
+from vtkmodules.vtkCommonCore import vtkOutputWindow
+
+_WINDOW_LOCK = Lock()
 
 
 def checked(algorithm: Any, step: Callable[[], Any]) -> None:
     """Run one of `algorithm`'s own methods, and raise RuntimeError if it complains."""
-    errors: list[str] = []
+    complaints: list[str] = []
+
+    def note(_: Any, event: str) -> None:
+        complaints.append(event)
+
     for talker in (algorithm, algorithm.GetExecutive()):
-        talker.AddObserver("ErrorEvent", lambda _, event: errors.append(event))
+        observer = talker.GetCommand(talker.AddObserver("ErrorEvent", note))
         talker.AddObserver("WarningEvent", lambda *_: None)
-    if hasattr(algorithm, "SetParserErrorObserver"):
-        algorithm.SetParserErrorObserver(algorithm.GetCommand(algorithm.AddObserver("ErrorEvent", lambda *_: None)))
-    step()
-    if errors or algorithm.GetErrorCode():
+    if algorithm.IsA("vtkXMLReader"):
+        algorithm.SetParserErrorObserver(observer)
+    # The legacy reader tells only the output window that its file ended early.
+    with _window_warnings(note) if algorithm.IsA("vtkDataReader") else nullcontext():
+        step()
+    if complaints or algorithm.GetErrorCode():
         raise RuntimeError(f"{algorithm.GetClassName()} failed")
+
+
+@contextmanager
+def _window_warnings(note: Callable[[Any, str], None]) -> Iterator[None]:
+    with _WINDOW_LOCK:
+        window = vtkOutputWindow.GetInstance()
+        tag = window.AddObserver("WarningEvent", note)
+        try:
+            yield
+        finally:
+            window.RemoveObserver(tag)

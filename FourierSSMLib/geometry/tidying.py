@@ -18,7 +18,7 @@ TOUCHING = np.ones((3, 3, 3), bool)
 
 def bounds(mask: np.ndarray, margin: int = 0) -> tuple[slice, ...]:
     """The index ranges that hold a non-empty mask, and `margin` voxels round it where the array has them."""
-    plane = mask.any(0)
+    plane = np.asarray(mask.any(0))
     used = [np.flatnonzero(line) for line in (mask.any((1, 2)), plane.any(1), plane.any(0))]
     return tuple(slice(max(index[0] - margin, 0), index[-1] + 1 + margin) for index in used)
 
