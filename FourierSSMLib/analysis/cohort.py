@@ -96,7 +96,11 @@ def _write_comparison(findings: Findings, comparison: Comparison, folder: Path) 
     ]
     write_table(folder / "tests.csv", tests)
     if comparison.measures:
-        write_table(folder / "measure_tests.csv", comparison.measures)
+        rows = [
+            {column: f"{cell:.6g}" if isinstance(cell, float) else cell for column, cell in row.items()}
+            for row in comparison.measures
+        ]
+        write_table(folder / "measure_tests.csv", rows)
     write_shape(
         folder / "difference.vtp",
         findings.model.template,

@@ -75,7 +75,7 @@ def surface_figure(
     every = np.vstack([panel.points for _, panels in rows for panel in panels])
     centre, reach = (every.min(0) + every.max(0)) / 2, 0.52 * np.ptp(every, axis=0).max()
     columns = len(drawn[0][1])
-    side = 9.3 / columns
+    side = 9.1 / columns
     height = side * len(drawn) + 0.3
     figure = Figure((10.8, height))
     scale = cm.ScalarMappable(colors.Normalize(-limit * signed, limit), "RdBu_r" if signed else "Oranges")
@@ -91,7 +91,7 @@ def surface_figure(
             if row == 0:
                 axes.set_title(panel.title, fontsize=9.5, pad=3)
     bar = min(0.8, 2.2 / height)
-    figure.colorbar(scale, figure.add_axes((0.92, (1 - bar) / 2, 0.012, bar)), label=label)
+    figure.colorbar(scale, figure.add_axes((0.9, (1 - bar) / 2, 0.012, bar)), label=label)
     return figure
 
 

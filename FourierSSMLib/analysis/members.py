@@ -10,10 +10,7 @@ from ..batch.records import Record, is_untouched
 from ..cases import Case
 from ..correspondence.procrustes import aligned
 from ..errors import InputError
-from ..files.scans import read_scan
-from ..files.segmentations import read_reference
-from ..geometry.volume import Volume
-from ..labelled import read_training_set
+from ..labelled import LabelledCase, read_training_set
 from ..model import Model
 from ..parallel import in_threads
 from ..pictures import overlay
@@ -51,31 +48,36 @@ def read_members(model: Model, cases: Sequence[Case], progress: Progress) -> lis
 def _member(model: Model, case: Case) -> Member:
     if case.segmentation is None:
         raise InputError(UNSEGMENTED)
-    anatomy, record = model.anatomy, Record.of(case.segmentation)
-    # Our results hold each structure's value, whichever labels or segments it was learned from.
-    ours = bool(record.written)
-    structures = [replace(each, sources=(each.value,)) if ours else each for each in model.structures]
-    untouched = ours and is_untouched(case.segmentation)
-    row = record.row if untouched else {}
-    saved = shape_file(case.segmentation)
-    shape = read_shape(saved, model) if untouched and saved.is_file() else None
-    if shape is None:
-        wanted = {structure.name: structure.sources for structure in structures}
-        labelled = read_training_set([replace(case, images=())], wanted, anatomy.name, images=False).cases[0]
-        shape, labels = model.shape_of(labelled), labelled.reference.labels
+    record, saved = Record.of(case.segmentation), shape_file(case.segmentation)
+    labelled, remark = _labelled(model, case)
+    labels, untouched = labelled.reference.labels, bool(record.written) and is_untouched(case.segmentation)
+    row: dict[str, Any] = {"status": "ok", "reason": ""}
+    if untouched and saved.is_file() and (shape := read_shape(saved, model)) and record.row:
+        row |= record.row
     else:
-        labels = read_reference(case.segmentation, structures).labels
-    row = row or {"status": "ok", "reason": ""} | measure(anatomy.name, model.template, shape, labels).row
+        shape = model.shape_of(labelled)
+        row |= {column: record.row[column] for column in row if untouched and record.row}
+        row |= measure(model.anatomy.name, model.template, shape, labels).row
+    row["reason"] = "; ".join(filter(None, [row["reason"], remark]))
     if case.side is None and model.sided:
         case = replace(case, side="left" if shape.pose.mirrored else "right")
-    member = Member(case, aligned(shape, model.plain.mean, anatomy.shifted_slices), dict(row))
+    picture = io.BytesIO()
+    if labelled.scans:
+        thumbnail = overlay(labelled.scans[0], labels, model.structures, THUMBNAIL_PIXELS)
+        thumbnail.save(picture, "JPEG", quality=80, subsampling=0)
+    return Member(case, aligned(shape, model.plain.mean, model.anatomy.shifted_slices), row, picture.getvalue())
+
+
+def _labelled(model: Model, case: Case) -> tuple[LabelledCase, str]:
+    """The case with its first scan; or without, and why. Measuring needs only the segmentation."""
+
+    def read(images: int) -> LabelledCase:
+        alone = [replace(case, images=case.images[:images])]
+        return read_training_set(alone, model.structures, model.anatomy.name).cases[0]
+
     try:
-        return replace(member, thumbnail=_thumbnail(model, case, labels)) if case.images else member
+        return read(1), ""
     except InputError as error:
-        return replace(member, row=row | {"reason": "; ".join(filter(None, [row["reason"], f"no picture: {error}"]))})
-
-
-def _thumbnail(model: Model, case: Case, labels: Volume) -> bytes:
-    scan, picture = read_scan(case.images[0]), io.BytesIO()
-    overlay(scan, labels, model.structures, THUMBNAIL_PIXELS).save(picture, "JPEG", quality=80, subsampling=0)
-    return picture.getvalue()
+        if not case.images:
+            raise
+        return read(0), f"no overlay: {error}"

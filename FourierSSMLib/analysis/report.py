@@ -35,9 +35,9 @@ figcaption, .note { color: #566372; font-size: 13.5px } nav a { margin-right: 1.
 .grid { display: grid; gap: 0 1.2em; grid-template-columns: repeat(auto-fill, minmax(320px, 1fr)) }
 .pair { grid-template-columns: repeat(auto-fit, minmax(320px, 1fr)) } .grid figure { margin: .5em 0 }
 .scroll { overflow-x: auto } table { border-collapse: collapse; font-size: 13.5px; font-variant-numeric: tabular-nums }
-th, td { padding: .25em .8em; border-bottom: 1px solid #e4e8ec; text-align: right; white-space: nowrap }
-th { white-space: normal; vertical-align: bottom; border-color: #8793a0 } tr > :first-child { text-align: left }
-.words td, .words th { text-align: left; white-space: normal } summary { cursor: pointer; margin: 1em 0 }
+th, td { padding: .25em .7em; border-bottom: 1px solid #e4e8ec; text-align: right }
+th { vertical-align: bottom; border-color: #8793a0 } tr > :first-child { text-align: left }
+.words td, .words th { text-align: left } summary { cursor: pointer; margin: 1em 0 }
 .review { color: #a34700 } .marked { font-weight: 600; background: #f3f8fb }
 """
 
@@ -100,14 +100,18 @@ def _measures(findings: Findings) -> str:
     # A cavity's volume at ED is also the EDV. The last name is the clinical one.
     means = {name: _per_subject(values, subjects) for name, values in findings.measures.items()}
     distinct = {values.tobytes(): name for name, values in means.items()}.values()
-    for name, values in means.items():
+    for name, values in sorted(means.items(), key=lambda item: "_area_" in item[0]):
         if name.startswith(WALL_COLUMNS) or (len(values) and name not in distinct):
             continue
         row, test = [_title(name), str(len(values)), _spread(*mean_and_sd(values))], tests.get(name, {})
         row += [_spread(test.get(f"mean_{group}"), test.get(f"sd_{group}")) for group in groups]
         if comparison:
             effect, p = test.get("effect", 0), test.get("p_corrected")
-            row += ["", ""] if p is None else [f"{effect:+.3g}" if abs(effect) < 100 else f"{effect:+.0f}", p_text(p)]
+            row += (
+                ["", ""]
+                if p is None
+                else [np.format_float_positional(effect, 3, fractional=False, trim="-", sign=True), p_text(p)]
+            )
             marked += [len(rows)] if p is not None and p <= LEVEL else []
         rows.append(row)
     heads = ["Measure", "Subjects", "All", *groups]

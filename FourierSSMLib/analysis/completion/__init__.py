@@ -57,8 +57,8 @@ def complete(
 ) -> Completion:
     """Restore a partial surface, open or closed, or a partial label map, in any pose.
 
-    Without `side`, the one that fits better is taken. A surface is part of `structure`, by default the model's first.
-    Flat faces left by a saw or by the edge of a scan are ignored.
+    Without `side`, a model of a paired structure takes the side that fits better. A surface is part of `structure`,
+    by default the model's first. Flat faces left by a saw or by the edge of a scan are ignored.
     """
     model = model if isinstance(model, Model) else load(model)
     name = "the partial shape" if isinstance(partial, Mesh) else partial
@@ -73,7 +73,8 @@ def complete(
     )
     if len(fragment) < 100:
         raise unlike
-    rough = rough_fit(model.space, model.template, fragment, [side == "left"] if side else [False, True])
+    mirrors = [False, True] if model.sided and not side else [side == "left"]
+    rough = rough_fit(model.space, model.template, fragment, mirrors)
     completion = Completion(model.template, *restored(model.space, model.template, fragment, rough))
     given = np.isin(model.template.owner, list(shells)) & ~model.template.lid
     if (
