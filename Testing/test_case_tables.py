@@ -110,6 +110,8 @@ def test_numbers_are_parsed_unless_they_are_ambiguous(tmp_path):
     assert list(map(parse_number, ["-1.5", " 1,5", "0,125", "1e3", "\N{MINUS SIGN}2"])) == [-1.5, 1.5, 0.125, 1e3, -2]
     assert not any(map(parse_number, ["", "nan", "inf", "1e999", "1_0", "1,234", "3 mm"]))
     assert read_table(table(tmp_path, "id;x\n1,5;1,234")) == [{"id": "1,5", "x": "1.234"}]
+    grouped = read_table(table(tmp_path, "id;x\na;1,030.25\nb;1.030,25\nc;1\N{NO-BREAK SPACE}030,25\nd;1.030.25"))
+    assert [row["x"] for row in grouped] == ["1030.25"] * 3 + ["1.030.25"]
 
 
 def test_text_never_runs_as_a_formula_but_numbers_stay_numbers_and_ids_read_back(tmp_path):

@@ -86,7 +86,7 @@ def test_segments_are_matched_by_name_whatever_order_they_were_drawn_in(tmp_path
     one = save_segments(tmp_path / "a.seg.nrrd", [LABELS.voxels], ("Bone", 0, 1), ("bead", 0, 2))
     other = save_segments(tmp_path / "b.seg.nrrd", [2 * BONE + BEAD], ("bead", 0, 1), ("bone", 0, 2))
     structures = choose_structures([one, other])
-    assert [(each.name, each.value, each.colour) for each in structures][0] == ("Bone", 1, (0.1, 0.2, 0.3))
+    assert structures[0] == Structure("Bone", 1, (0.1, 0.2, 0.3), ("Bone",))
     for path in (one, other, save(tmp_path / "unnamed.nii", LABELS)):
         assert (on_scan(read_reference(path, structures)) == LABELS.voxels).all()
     with pytest.raises(InputError, match=r"b\.seg\.nrrd: bone could be any of"):
@@ -160,7 +160,7 @@ def test_islands_pin_holes_voids_and_tunnels_go_and_nothing_else_changes():
 @pytest.mark.parametrize("cavity_label", [0, 2])
 @pytest.mark.parametrize("inner_radius", [5, 10])
 def test_a_hollow_wall_stays_hollow(cavity_label, inner_radius):
-    cavity = (K > 10) & ((J - 28) ** 2 + (I - 25) ** 2 < inner_radius**2) & BALL
+    cavity = (K > 10) & (inner_radius**2 > (J - 28) ** 2 + (I - 25) ** 2) & BALL
     labels = LABELS.with_voxels(np.where(cavity, cavity_label, BALL).astype(np.uint8))
     assert (tidied(labels).voxels == labels.voxels).all()
 

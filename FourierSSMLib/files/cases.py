@@ -98,6 +98,8 @@ def _read(path: Path) -> dict[str, Case]:
 
 
 def _case(row: dict[str, str], files: dict[str, Path]) -> Case:
+    # Macs spell accents differently, which would split one subject or group in two.
+    row = {c: v if c == "id" or v in files else unicodedata.normalize("NFC", v) for c, v in row.items()}
     views = sorted((c for c in row if re.fullmatch(r"image(_\d+)?", c)), key=lambda column: (len(column), column))
     images = tuple(files[row[column]] for column in views if row[column] in files)
     segmentation, landmarks = (files.get(row.get(column, "")) for column in ("segmentation", "landmarks"))

@@ -23,7 +23,7 @@ Listed = list[tuple[str, np.ndarray | None]]
 
 SCHEMA = "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/Schema/markups-schema-v1.0.3.json#"
 FCSV_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
-FCSV_PLACED = ("", "2")
+FCSV_PLACED = 2
 TO_LPS = {"LPS": np.ones(3), "1": np.ones(3), "RAS": RAS_TO_LPS, "0": RAS_TO_LPS}
 MILLIMETRES_PER_UNIT = {"mm": 1.0, "um": 0.001}
 DEFAULT_LABEL = re.compile(r"(.*-|[a-z]?_?)(\d{1,9})|")
@@ -173,6 +173,6 @@ def _from_fcsv(text: str, path: Path) -> Listed:
         # Slicer 5 adds the position's status in a column that its header does not name.
         row = dict(zip([*columns, "status"], map(str.strip, cells), strict=False))
         label, values = row["label"], [row[axis] for axis in "xyz"]
-        placed = row.get("status", "") in FCSV_PLACED and any(values)
+        placed = float(row.get("status") or FCSV_PLACED) == FCSV_PLACED and any(values)
         listed.append((label, to_lps * _position(values, label, path) if placed else None))
     return listed

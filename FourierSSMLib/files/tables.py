@@ -22,6 +22,8 @@ KNOWN_COLUMN = re.compile(r"id|image(_\d+)?|segmentation|landmarks|side|subject|
 """These mark the header row, and are recognised in any letter case. Their cells are never taken for numbers."""
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<separator>[,.'\s])\d{3}((?P=separator)\d{3})*(?!(?P=separator))[.,]\d+")
+"""1,030.25, 1.030,25 and 1 030,25: with both marks there is no doubt."""
 FORMULA = re.compile(r"['\s]*[=+\-@]")
 
 
@@ -69,7 +71,7 @@ def read_numbered_rows(path: Path) -> dict[int, dict[str, str]]:
         raise InputError("\n".join(problems))
     for name in columns:
         if name and not KNOWN_COLUMN.fullmatch(name):
-            _mend_decimal_commas(list(rows.values()), name, sheet.delimiter)
+            _mend_numbers(list(rows.values()), name, sheet.delimiter)
     return rows
 
 
@@ -121,8 +123,11 @@ def _column_name(cell: str) -> str:
     return name if KNOWN_COLUMN.fullmatch(name) else _text(cell)
 
 
-def _mend_decimal_commas(rows: list[dict[str, str]], column: str, delimiter: str) -> None:
+def _mend_numbers(rows: list[dict[str, str]], column: str, delimiter: str) -> None:
     """Semicolons, or one value such as 1,5, settle what the commas in a column's numbers mean."""
+    for row in rows:
+        if grouped := GROUPED.fullmatch(row[column]):
+            row[column] = row[column].replace(grouped["separator"], "").replace(",", ".")
     numbers = [row for row in rows if "," in row[column] and NUMBER.fullmatch(row[column])]
     if delimiter == ";" or not all(THOUSANDS.fullmatch(row[column]) for row in numbers):
         for row in numbers:

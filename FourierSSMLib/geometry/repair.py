@@ -16,7 +16,7 @@ MOST_VOXELS = 2e7
 def mended(mesh: Mesh) -> Mesh:
     """Without repeated points and faces or loose specks, and facing outwards. A cavity's wall faces the cavity."""
     mesh = _consistent(_merged(mesh))
-    piece = _pieces(mesh.faces, len(mesh.points))
+    piece = pieces(mesh.faces, len(mesh.points))
     areas = np.bincount(piece[mesh.faces[:, 0]], np.linalg.norm(mesh.face_vectors, axis=1))
     shells = [mesh.part(piece == kept) for kept in np.flatnonzero(areas >= SPECK_AREA_SHARE * areas.max())]
     solids = [capped(shell) for shell in shells]
@@ -36,7 +36,7 @@ def capped(mesh: Mesh) -> Mesh:
     rim = edges[first[uses == 1]]
     if not len(rim):
         return mesh
-    _, opening = np.unique(_pieces(rim, count)[rim[:, 0]], return_inverse=True)
+    _, opening = np.unique(pieces(rim, count)[rim[:, 0]], return_inverse=True)
     middles = np.stack([np.bincount(opening, part) / np.bincount(opening) for part in mesh.points[rim[:, 0]].T], 1)
     return Mesh(np.r_[mesh.points, middles], np.r_[mesh.faces, np.c_[rim[:, ::-1], count + opening]])
 
@@ -83,7 +83,7 @@ def _edges(faces: np.ndarray) -> np.ndarray:
     return np.c_[faces.ravel(), np.roll(faces, -1, 1).ravel()]
 
 
-def _pieces(cells: np.ndarray, count: int) -> np.ndarray:
+def pieces(cells: np.ndarray, count: int) -> np.ndarray:
     """For each of `count` points, the number of the connected piece that `cells` put it in."""
     links = sparse.coo_array((np.ones(cells.size), tuple(_edges(cells).T)), (count, count))
     return connected_components(links, directed=False)[1]
