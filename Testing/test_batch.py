@@ -210,7 +210,7 @@ def test_a_killed_batch_resumes_to_the_same_files_as_a_dask_cluster_writes(knee_
         batch.kill()
         batch.communicate()
     first = stamp(out / "a.seg.nrrd")
-    segment_cases(knee_model_file, table, out)
+    segment_cases(knee_model_file, table, out, workers=2)
     assert stamp(out / "a.seg.nrrd") == first
     assert not list(out.glob(".writing*"))
     # No scheduler or worker of this cluster serves anything beyond the loopback address.

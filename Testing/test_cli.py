@@ -125,7 +125,7 @@ def test_the_demo_ends_with_a_score_and_a_picture(tmp_path, capsys, monkeypatch,
     assert main(["demo", "-o", tmp_path]) == 0
     lines = capsys.readouterr().out.splitlines()
     assert "synthetic" in lines[0]
-    assert float(lines[-2].split(": ")[1].split()[0]) > 0.95
+    assert float(lines[-2].split(": ")[1].split(";")[0]) > 0.95
     assert Image.open(tmp_path / demo.PICTURE).size == (1200, 400)
     (held_out,) = read_cases(tmp_path / demo.TEST_TABLE)
     assert held_out.images[0].samefile(tmp_path / demo.TEST_SCAN)

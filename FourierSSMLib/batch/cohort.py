@@ -40,6 +40,7 @@ def segment_cases(
     folder: str | Path,
     *,
     executor: Executor | None = None,
+    workers: int | None = None,
     progress: Progress = silent,
     overwrite: bool = False,
     side: str | None = None,
@@ -52,7 +53,7 @@ def segment_cases(
 
     Cases that are up to date are not done again. Files that the user made or edited are replaced only with
     `overwrite`, and inputs never. `side` is for the cases that give none. The workers of an `executor` must see the
-    cases and `folder` at the same paths; without one, every core of this machine is used.
+    cases and `folder` at the same paths; without one, `workers` processes are started, by default one a core.
     For cross-validation, `model` may map each case's id to its own model of the same structures.
     """
     check_modes(modes)
@@ -72,7 +73,7 @@ def segment_cases(
             for number, one in enumerate(dict.fromkeys(models))
         }
         tasks = list(zip(map(jobs.__getitem__, models), cases, outputs, strict=True))
-        executor = executor or running.enter_context(WorkerPool())
+        executor = executor or running.enter_context(WorkerPool(workers))
         outcomes = running.enter_context(closing(outcomes_of(executor, tasks)))
         for number, row, is_kept in counted(outcomes, "Segmenting", len(cases), progress):
             rows[number] |= row

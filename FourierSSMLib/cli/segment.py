@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..files.inputs import VOLUME_SUFFIXES, suffix_among
 from ..progress import Progress
 from .options import MODES_HELP, add_segment_options, count, modes, segment_options
 from .terminal import print_fields
 
 MOST_REASONS_SHOWN = 20
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,12 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, progress: Progress) -> int:
+    from ..files.inputs import VOLUME_SUFFIXES, suffix_among
+
     options = segment_options(arguments) | {name: getattr(arguments, name) for name in ("series", "modes", "overwrite")}
     source, output = arguments.source, arguments.output
-    is_table, into_file = (
-        source.suffix.lower() in (".csv", ".tsv", ".txt", ".xlsx", ".xls"),
-        suffix_among(output, VOLUME_SUFFIXES),
-    )
+    is_table, into_file = suffix_among(source, TABLE_SUFFIXES), suffix_among(output, VOLUME_SUFFIXES)
     if is_table and into_file:
         raise InputError(f"{output}: {source} is a table of cases, so the output must be a folder")
     is_many = is_table or (source.is_dir() and not into_file)
@@ -62,7 +61,6 @@ def _one(arguments: argparse.Namespace, options: dict[str, Any], progress: Progr
 
 def _many(arguments: argparse.Namespace, options: dict[str, Any], progress: Progress) -> int:
     from ..batch.cohort import RESULTS_TABLE, segment_cases
-    from ..workers import WorkerPool
 
     for name, advice in (
         ("landmarks", "use a landmarks column"),
@@ -71,9 +69,8 @@ def _many(arguments: argparse.Namespace, options: dict[str, Any], progress: Prog
     ):
         if getattr(arguments, name):
             raise InputError(f"--{name} needs one scan and an output such as OUT.seg.nrrd; in a batch, {advice}")
-    with WorkerPool(arguments.workers) as pool:
-        options |= {"side": arguments.side, "executor": pool, "progress": progress}
-        rows = segment_cases(arguments.model, arguments.source, arguments.output, **options)
+    options |= {"side": arguments.side, "workers": arguments.workers, "progress": progress}
+    rows = segment_cases(arguments.model, arguments.source, arguments.output, **options)
     for status, label, stream in (("review", "review", sys.stdout), ("failed", "error", sys.stderr)):
         for row in [row for row in rows if row["status"] == status][:MOST_REASONS_SHOWN]:
             print(f"{label}: {row['id']}: {row['reason']}", file=stream)
