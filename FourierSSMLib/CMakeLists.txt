@@ -54,6 +54,7 @@ slicerMacroBuildScriptedModule(
     batch/outputs.py
     batch/records.py
     batch/scan.py
+    batch/scheduling.py
     building.py
     cases.py
     cli/__init__.py
@@ -121,6 +122,7 @@ slicerMacroBuildScriptedModule(
     fit/review.py
     fit/search.py
     fit/signs.py
+    fit/snake.py
     fit/training.py
     geometry/__init__.py
     geometry/coarse.py

@@ -111,10 +111,7 @@ def command(name: str, *inputs: Path, output: Path, **options: Any) -> Steps[str
         finally:
             if process.poll() is None:
                 _stop(process)
-                for folder in _unfinishedWrites(output) - leftovers:
-                    shutil.rmtree(folder, ignore_errors=True)
-                if not existed and output.is_dir() and not any(output.iterdir()):
-                    output.rmdir()
+                _clearUp(output, existed, leftovers)
         said = re.sub(r"(?m)^error: ", "", notes.read_text(encoding="utf-8", errors="replace")).strip()
     if process.returncode:
         raise InputError(said or f"fourierssm {name} stopped with status {process.returncode}")
@@ -182,5 +179,17 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
 
 
 def _unfinishedWrites(output: Path) -> set[Path]:
-    """The folders in which the library writes a file before it moves it into place."""
+    """The files and folders in which the library writes before it moves the result into place."""
     return set((output if output.is_dir() else output.parent).glob(".writing-*"))
+
+
+def _clearUp(output: Path, existed: bool, leftovers: set[Path]) -> None:
+    """Do what a child that was killed had no time to."""
+    with suppress(OSError):
+        for path in _unfinishedWrites(output) - leftovers:
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+        if not existed:
+            output.rmdir()  # Only if it is an empty folder.

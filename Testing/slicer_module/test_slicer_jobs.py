@@ -1,4 +1,5 @@
 import os
+import sys
 import tempfile
 from dataclasses import replace
 
@@ -49,6 +50,23 @@ def test_stopping_a_job_ends_its_processes_and_leaves_nothing_behind(ready, runn
     assert not list(scratch.rglob(".writing*"))
     assert ready.session.job is None and not ready.session.progressBar.visible
     assert ready.batch.runButton.enabled == (how == "cancel")
+
+
+def test_a_child_that_ignores_the_request_is_killed_and_cleared_up_after(logic, monkeypatch, tmp_path):
+    stubborn = """
+import os, pathlib, signal, sys, time
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+output = pathlib.Path(sys.argv[sys.argv.index("-o") + 1])
+(output / ".writing-batch").mkdir(parents=True)
+(output / ".writing-results.csv").touch()
+print('{"step": "Stuck", "done": %d, "total": 1}' % os.getpid())
+time.sleep(600)
+"""
+    monkeypatch.setattr("FourierSSMSlicer.job.PROGRAM", (sys.executable, "-u", "-c", stubborn))
+    job = logic.startBatch("femur.fssm", "cases.csv", tmp_path / "results")
+    user.wait_until(lambda: job.poll() and job.status.step == "Stuck", 60)
+    job.cancel()
+    assert not is_alive(job.status.done) and not any(tmp_path.iterdir())
 
 
 def test_declining_the_packages_starts_nothing(panel, monkeypatch, tmp_path):

@@ -9,6 +9,7 @@ import slicer
 from FourierSSMLib.analysis.measures.record import REASON_COLUMN, Measures
 from FourierSSMLib.batch.cohort import CASES_TABLE, RESULTS_TABLE
 from FourierSSMLib.batch.outputs import files_of, stem_of
+from FourierSSMLib.batch.records import scratch_folder
 from FourierSSMLib.errors import InputError
 from FourierSSMLib.files.cases import read_cases
 from FourierSSMLib.files.landmarks import read_landmarks
@@ -99,9 +100,11 @@ class CohortLogic:
         file = Path(Record.of(segmentationNode).file)
         scene = unusedPath(file.with_name(f"{stem_of(file)}.mrb"))
         slicer.util.setSliceViewerLayers(background=scanUnder(segmentationNode))
-        with atomic(scene) as temporary:
-            if not slicer.mrmlScene.WriteToMRB(str(temporary)):
+        # Slicer names the bundle's contents after the file, so it must be written under its final name.
+        with scratch_folder(scene.parent) as folder:
+            if not slicer.mrmlScene.WriteToMRB(str(folder / scene.name)):
                 raise InputError(f"{scene}: cannot be written")
+            (folder / scene.name).replace(scene)
         return scene
 
     def hasUnsavedWork(self, volumeNode: slicer.vtkMRMLScalarVolumeNode) -> bool:

@@ -23,7 +23,6 @@ from ..scene.links import addNode, linked, part, parts, remove
 from ..scene.segments import labelsOf, segmentNames
 from .loading import ModelSource, loadModel, whileUnchanged
 from .results import colourByUncertainty
-from .training import asInTraining
 
 DIFFERENCE_FILE = "difference.vtp"
 REPORT_FILE = "report.html"
@@ -139,7 +138,7 @@ def _savePartial(node: slicer.vtkMRMLModelNode | slicer.vtkMRMLSegmentationNode,
     if node.IsA("vtkMRMLModelNode"):
         write_surface(folder / "partial.vtp", frame.meshOf(node).to_polydata())
         return folder / "partial.vtp"
-    structures = [asInTraining(structure) for structure in model.structures]
+    structures = list(model.structures)
     if len(structures) == len(names := segmentNames(node)) == 1:
         structures = [replace(structures[0], sources=tuple(names))]
     write_segmentation(folder / "partial.seg.nrrd", labelsOf(node, structures, frame), structures)

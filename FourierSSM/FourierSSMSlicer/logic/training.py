@@ -1,7 +1,7 @@
 """Training sets, and building and testing models from them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -99,7 +99,7 @@ class TrainingLogic:
         record, volumeNode = Record.of(segmentationNode), scanUnder(segmentationNode)
         if not record.model or Path(table).is_dir():
             raise InputError(f"{table}: a case can be added only to a table, and only from a saved model")
-        structures = [asInTraining(structure) for structure in loadModel(record.model).structures]
+        structures = loadModel(record.model).structures
         folder, earlier = _addedFolder(segmentationNode, table), self.trainingCase(segmentationNode, table)
         if earlier and not again:
             raise InputError(f"{table}: already has this scan, as case {earlier.id}")
@@ -165,12 +165,6 @@ def _save(node: slicer.vtkMRMLSegmentationNode, structures: Sequence[Structure],
 def _addedFolder(node: slicer.vtkMRMLSegmentationNode, table: str | Path) -> Path:
     record, table = Record.of(node), Path(table).absolute()
     return table.with_name(f"{table.stem}-added") / f"{record.scanChecksum:08x}-{record.side or 'scan'}"
-
-
-def asInTraining(structure: Structure) -> Structure:
-    """Named so that the choice of structures that made the model finds it again."""
-    source = next(iter(structure.sources), structure.value)
-    return replace(structure, name=source, sources=(structure.name,)) if isinstance(source, str) else structure
 
 
 def _parts(parts: int | str | Sequence[int | str]) -> tuple[int | str, ...]:
