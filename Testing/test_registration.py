@@ -105,3 +105,9 @@ def test_a_case_of_something_else_is_named(lumps):
 def test_an_unknown_correspondence_is_refused(lumps):
     with pytest.raises(InputError, match="fourier, registration"):
         correspond(lumps, Settings(correspondence="spharm"))
+
+
+def test_a_case_that_lacks_a_structure_is_refused(registered):
+    head = labelled("head", lambda places: np.linalg.norm(places, axis=-1) < 9)
+    with pytest.raises(InputError, match="no tail"):
+        match(registered.template, registered.shapes[0].points, registered.settings, {}, head)

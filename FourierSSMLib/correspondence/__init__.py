@@ -70,6 +70,9 @@ def match(
 ) -> Shape:
     """A new case's shape on a model's template, aligned to the model's `mean` (p, 3)."""
     anatomy, reference, side = anatomy_named(str(settings.anatomy)), labelled.reference, labelled.case.side
+    for number, structure in enumerate(template.structures, 1):
+        if not (reference.labels.voxels == number).any():
+            raise InputError(f"{labelled.case.segmentation}: it has no {structure.name}, which the model needs.")
     if isinstance(anatomy, Generic):
         model, case = Outline.of_shape(template, mean), Outline.of_labels(reference.labels)
         pose = locate(model, case, usual_landmarks, labelled.landmarks, side, None)

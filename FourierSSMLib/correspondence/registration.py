@@ -95,8 +95,8 @@ def _coarse_mesh(target: Target, spacing: float) -> Mesh:
     fine = Volume.around(target.points, spacing / 2, 3 * spacing)
     heights = fine.affine[2, 3] + spacing / 2 * np.arange(len(fine.voxels))
     solid = target.surface.inside(fine) & (heights < target.top)[:, None, None]
-    field = ndimage.gaussian_filter(solid.astype(np.float32), 1)[::2, ::2, ::2]
-    field -= 0.35 * field.max()
+    blurred = ndimage.gaussian_filter(solid.astype(np.float32), 1)
+    field = blurred[::2, ::2, ::2] - 0.35 * np.median(blurred[solid])
     pieces = ndimage.label(ndimage.binary_fill_holes(field > 0))[0]
     sizes = np.bincount(pieces.ravel())
     kept = (sizes > 0.1 * sizes[1:].max())[pieces] & (pieces > 0)
