@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from threading import Semaphore
 from typing import Any, TypeVar
 
 import numpy as np
@@ -21,6 +22,8 @@ from .parallel import in_threads
 from .progress import Progress, silent
 
 SCAN_MARGIN_MM = 120.0
+MOST_SCANS_OPEN = 2
+"""However many cores there are: a whole-body CT takes over a gigabyte until it is cropped."""
 IMPOSSIBLE_SIZE_RATIO = 1.8
 """In width, against the median case. That is six times the volume: beyond any difference between adults."""
 
@@ -65,9 +68,12 @@ def read_training_set(
     if not all(isinstance(structure, Structure) for structure in chosen):
         raise InputError("structures must map names to label values or segment names, as in {'femur': 2}")
 
+    room = Semaphore(MOST_SCANS_OPEN)
+
     def read(case: Case) -> tuple[LabelledCase | None, list[str]]:
         faults: list[str] = []
-        return _read_case(case, chosen, names, images, faults), faults
+        with room if images and case.images else nullcontext():
+            return _read_case(case, chosen, names, images, faults), faults
 
     outcomes = in_threads(read, rows, "Reading cases", progress)
     labelled = tuple(case for case, _ in outcomes if case)

@@ -7,6 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
+from FourierSSMLib.evaluation.overlap import agreement
 from FourierSSMLib.geometry.volume import Volume
 
 QFORM_CODE, SFORM_CODE, PIXDIM, SLOPE, UNITS, SFORM = 252, 254, 80, 112, 123, 280
@@ -106,3 +107,21 @@ def equivalent_forms(scan):
         "bright doubles": plain("scan.nii", scan.with_voxels(values.astype(float) * 3000 + 500)),
         "NaN voxels": plain("scan.nii", scan.with_voxels(holed)),
     }
+
+
+def agreements(model, scan, landmarks, folder):
+    """Form -> the worst structure's Dice between the result for that form and for the scan as it is."""
+    clean = model.segment(scan, landmarks).indexed
+
+    def dice(labels):
+        ours, theirs = clean.voxels, labels.resampled(clean).voxels
+        return min(agreement(theirs == n, ours == n, clean)["dice"] for n in np.unique(ours)[1:])
+
+    found = {}
+    for name, store in equivalent_forms(scan).items():
+        (folder / name).mkdir()
+        found[name] = dice(model.segment(store(folder / name), landmarks).indexed)
+    turn = motion([12, -9, 15], [40, -70, 25])
+    clicks = landmarks and {name: turn[:3, :3] @ point + turn[:3, 3] for name, point in landmarks.items()}
+    oblique = save(folder / "oblique.nii.gz", Volume(scan.voxels, turn @ scan.affine))
+    return found | {"oblique header": dice(scan.with_voxels(model.segment(oblique, clicks).indexed.voxels))}

@@ -158,6 +158,7 @@ def test_folders_of_matching_names_are_cases(tmp_path):
         "b": ("images/b.mhd", None, None),
         "c": ("Labels/c.stl", None),
     }
+    assert summary(tmp_path / "Labels") == {"a.1": ("a.1.seg.nrrd", None), "c": ("c.stl", None)}
     touch(tmp_path, "images/b.nii")
     with pytest.raises(InputError, match=r"b\.nii: has the same name as b\.mhd"):
         read_cases(tmp_path)

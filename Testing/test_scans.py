@@ -163,6 +163,7 @@ def test_a_huge_header_is_refused_before_any_voxel_is_read(tmp_path):
     "image, cause",
     [
         (sitk.Image(9, 9, sitk.sitkUInt8), "3D"),
+        (sitk.Image([9, 9, 9], sitk.sitkVectorUInt8, 3), "plain numbers"),
         (sitk.Image(9, 9, 9, sitk.sitkComplexFloat32), "plain numbers"),
         (Volume(np.full((3, 3, 3), np.nan), AFFINE).to_image(), "none of its voxels"),
         (Volume(SCAN.voxels, AFFINE * 1000).to_image(), "impossible size"),

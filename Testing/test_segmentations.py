@@ -157,6 +157,12 @@ def test_islands_pin_holes_voids_and_tunnels_go_and_nothing_else_changes():
     assert differs.sum() <= 8 and not differs[:, :, 13:38].any()
 
 
+def test_a_tunnel_within_one_thick_slice_is_filled():
+    voxels = BALL.astype(np.uint8)
+    voxels[20, 28] = 0
+    assert (tidied(Volume(voxels, AFFINE @ np.diag([4, 1, 1, 1]))).voxels != BALL).sum() <= 2
+
+
 @pytest.mark.parametrize("cavity_label", [0, 2])
 @pytest.mark.parametrize("inner_radius", [5, 10])
 def test_a_hollow_wall_stays_hollow(cavity_label, inner_radius):

@@ -26,6 +26,9 @@ def cases_in(folder: Path) -> list[Case]:
         next((subfolders[name] for name in names if name in subfolders), None)
         for names in (IMAGE_FOLDERS, LABEL_FOLDERS, ("landmarks",))
     )
+    if not (images or labels) and folder.name.lower() in LABEL_FOLDERS:
+        shapes = _by_name(_files(folder, VOLUME_SUFFIXES + SURFACE_SUFFIXES))
+        return [Case(name, segmentation=path, subject=name) for name, path in shapes.items()]
     if labels:
         segmentations = _by_name(_files(labels, VOLUME_SUFFIXES + SURFACE_SUFFIXES))
     else:

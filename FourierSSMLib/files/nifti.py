@@ -17,7 +17,6 @@ from .inputs import RAS_TO_LPS, check_voxel_count
 from .vtk_io import checked
 
 SCANNER_CODE = 1
-COLOUR_TYPES = (128, 2304)
 MILLIMETRES_PER_UNIT = {1: 1000.0, 3: 0.001}
 SFORM_OFFSET = 280
 SLIGHT_SKEW = 0.035
@@ -33,11 +32,8 @@ def read_nifti(path: Path) -> list[Volume]:
     header = reader.GetNIFTIHeader()
     size = [max(header.GetDim(axis), 1) if axis <= header.GetDim(0) else 1 for axis in range(1, 8)]
     check_voxel_count(path, size)
-    if (
-        header.GetDim(0) < 3
-        or header.GetDataType() in COLOUR_TYPES
-        or reader.GetNumberOfScalarComponents() != np.prod(size[3:])
-    ):
+    # Colours, complex numbers and vectors all show as more components than there are time points.
+    if header.GetDim(0) < 3 or reader.GetNumberOfScalarComponents() != size[3]:
         raise InputError(f"{path}: is not a 3D image of plain numbers")
     affine = _affine(path, header)
     checked(reader, reader.Update)

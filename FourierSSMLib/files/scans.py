@@ -97,6 +97,9 @@ def _frames(image: sitk.Image, name: str) -> list[Volume]:
         return [Volume.from_image(image[:, :, :, time]) for time in range(image.GetSize()[3])]
     if image.GetDimension() != 3:
         raise InputError(f"{name}: is a {image.GetDimension()}D image, but a 3D scan is needed")
+    is_rgb = components in (3, 4) and image.GetPixelID() == sitk.sitkVectorUInt8
+    if is_rgb and not image.HasMetaDataKey("Segment0_Name"):
+        raise InputError(f"{name}: is in colour, but a scan needs plain numbers")
     volume = Volume.from_image(image)
     if components == 1:
         return [volume]

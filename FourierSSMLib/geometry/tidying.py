@@ -13,6 +13,7 @@ VOID_SHARE = 0.05
 TUNNEL_SHARE = 0.02
 """Of the structure's largest cross-section. A ventricle's cavity at its smallest is about twice that."""
 TUNNEL_PIXELS = 4
+SIDELONG_SLENDERNESS = 5
 TOUCHING = np.ones((3, 3, 3), bool)
 
 
@@ -66,8 +67,7 @@ def _fill_tunnels(labels: Volume, number: int) -> None:
     """
     voxels = labels.voxels[bounds(labels.voxels == number)]
     mask = voxels == number
-    # Seen from the side, any dent between two thick slices would pass for a tunnel.
-    for axis in range(3) if labels.thick_axis is None else [labels.thick_axis]:
+    for axis in range(3):
         stack, solid = np.moveaxis(voxels, axis, 0), np.moveaxis(mask, axis, 0)
         holes = _holes_in_slices(solid)
         if not holes.any():
@@ -78,7 +78,9 @@ def _fill_tunnels(labels: Volume, number: int) -> None:
         run = runs[holes] - 1
         pixels, step = np.bincount(run) / lengths, labels.spacing[axis]
         narrow = pixels <= max(TUNNEL_SHARE * solid.sum((1, 2)).max(), TUNNEL_PIXELS)
-        deep = pixels * labels.voxel_volume / step <= (lengths * step) ** 2
+        # Seen from the side, a mere dent in one thick slice is a run of holes too.
+        slenderness = 1 if labels.thick_axis in (None, axis) else SIDELONG_SLENDERNESS
+        deep = slenderness * np.sqrt(pixels * labels.voxel_volume / step) <= lengths * step
         found = stack[window][holes]
         noise = narrow & deep & (np.bincount(run, found) == 0)
         stack[window][holes] = np.where(noise[run], number, found)
