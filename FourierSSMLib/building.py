@@ -43,6 +43,7 @@ def build(
     enlarge: str | None = None,
     modes: int | float | str | None = None,
     seed: int = 0,
+    effort: float = 1.0,
     progress: Progress = silent,
 ) -> Model:
     """Learn a model from a case table, or from a folder of scans and labels with matching names.
@@ -51,8 +52,10 @@ def build(
     `Settings` explains the other options, which are chosen from the data when left out.
     """
     check_enlargement(enlarge, modes)
+    if not 0 < effort <= 100:
+        raise InputError(f"effort: {effort!r} is not a number above 0 and up to 100.")
     training = read_training_set(cases, structures, anatomy, progress)
-    settings = Settings(training.anatomy, correspondence, descriptors, slices, slice_spacing, enlarge, modes, seed)
+    settings = Settings(training.anatomy, correspondence, descriptors, slices, slice_spacing, enlarge, modes, seed, effort)
     return train(training, settings, progress)
 
 
@@ -84,11 +87,11 @@ def train(
         if not scanned:
             log.info("No case has a scan, so the search is learned from CT simulated from the shapes.")
             scanned = _simulated(template, shapes, random, progress)
-        trainer = Trainer(scanned, Places(template, space.mean), space, anatomy.shifted_slices, progress)
+        trainer = Trainer(scanned, Places(template, space.mean), space, anatomy.shifted_slices, progress, settings.effort)
         learned = trainer.train(random, simulated=not imaged)
         calibration = calibrate(learned, trainer, random)
     return Model(
-        settings=replace(found.settings, enlarge=settings.enlarge or DEFAULT, modes=settings.modes, seed=settings.seed),
+        settings=replace(found.settings, enlarge=settings.enlarge or DEFAULT, modes=settings.modes, seed=settings.seed, effort=settings.effort),
         template=template,
         plain=ShapeSpace.from_shapes(points),
         space=space,

@@ -22,3 +22,5 @@ class Settings:
     modes: int | float | str | None = None
     """A count, a share of the variance between 0 and 1, or "knee" for the corner of the L-curve."""
     seed: int = 0
+    effort: float = 1.0
+    """Scales how long the search is trained: less for a quick look, more for a little more accuracy."""

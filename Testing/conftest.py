@@ -36,7 +36,7 @@ def knee_model_file(knees, tmp_path_factory):
     if os.environ.get("KNEE_MODEL"):
         return Path(os.environ["KNEE_MODEL"])
     path = tmp_path_factory.mktemp("model") / "femur.fssm"
-    build(read_cases(knees)[:-1], "distal-femur", {"femur": 1}).save(path)
+    build(read_cases(knees)[:-1], "distal-femur", {"femur": 1}, effort=0.2).save(path)
     return path
 
 

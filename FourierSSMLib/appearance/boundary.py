@@ -8,15 +8,15 @@ import numpy as np
 from ..geometry.mesh import Mesh
 from ..geometry.pose import Pose
 from ..shapes.space import Observations, ShapeSpace
-from .examples import Example, random_motion, random_stretch, random_waves
+from .examples import Example, random_motion, random_waves, varied_axes
 from .network import Batch, Network, train_network
-from .patches import PLAIN_TONES, Patch, lattice, random_tones, surface_axes
+from .patches import Patch, lattice, surface_axes
 from .places import Places
 from .view import LEVELS, View, gather
 
 STEPS = np.linspace(-1, 1, 12)
 """The network says, for each of these shares of its reach, whether the boundary lies beyond it."""
-HIDDEN = (128, 64)
+HIDDEN = (224, 64)
 DRAW_POINTS = 600
 
 
@@ -30,8 +30,8 @@ class BoundaryStage:
     def observe(self, view: View, places: Places, points: np.ndarray, pose: Pose, index: np.ndarray) -> Observations:
         """Where the boundary lies at some of a fit's points, which are in the frame."""
         axes = surface_axes(Mesh(points, places.template.faces).normals[index], view, pose)
-        context = _context(view, places, points, pose, index, axes, self.reach)
-        features = self.patch.features(view, pose.to_world(points[index]), axes @ pose.axes, PLAIN_TONES, *context)
+        context = _context(view, places, points, index, axes, self.reach)
+        features = self.patch.features(view, pose.to_world(points[index]), axes @ pose.axes, None, *context)
         beyond = self.network.probabilities(features).astype(float)
         step = STEPS[1] - STEPS[0]
         move = step * (beyond.sum(1) - len(STEPS) / 2)
@@ -41,13 +41,8 @@ class BoundaryStage:
         return Observations(index, points[index] + self.reach * move[:, None] * axes[:, 0], axes[:, 0], variance)
 
 
-def _context(
-    view: View, places: Places, points: np.ndarray, pose: Pose, index: np.ndarray, axes: np.ndarray, reach: float
-) -> list[np.ndarray]:
-    facts = np.empty((len(index), 2), np.float32)
-    facts[:, 0] = view.trimmed
-    facts[:, 1] = 0 if view.slice_normal is None else 2 * abs(axes[:, 0] @ pose.axes @ view.slice_normal)
-    return [places.context(points, index, axes[:, 0], reach), facts]
+def _context(view: View, places: Places, points: np.ndarray, index: np.ndarray, axes: np.ndarray, reach: float) -> list:
+    return [places.context(points, index, axes[:, 0], reach), np.full((len(index), 1), view.trimmed)]
 
 
 def boundary_patch(reach: float, resolution: float, thickness: float) -> Patch:
@@ -74,27 +69,30 @@ def train_boundary(
     samples: int,
     random: np.random.Generator,
 ) -> BoundaryStage:
+    smooth = [space.project(example.shape.points) for example in examples]
+    others = [space.sample(random) for _ in range(100)]
+
     def draw(number: int) -> Batch:
-        return _draw(examples[number], places, space, reach, patch, random)
+        example, other = examples[number], others[random.integers(len(others))]
+        view = example.views[random.integers(len(example.views))]
+        points = wrong_fit(smooth[number], other, places, reach * random.uniform(0.15, 0.5), view.separate_slices, random)
+        return _draw(example, view, points, places, reach, patch, random)
 
     return BoundaryStage(reach, patch, train_network(draw, len(examples), samples, HIDDEN, random))
 
 
 def _draw(
-    example: Example, places: Places, space: ShapeSpace, reach: float, patch: Patch, random: np.random.Generator
+    example: Example, view: View, points: np.ndarray, places: Places, reach: float, patch: Patch, random: np.random.Generator
 ) -> Batch:
     """Features and targets from one made-up fit that is about as wrong as the fits that this stage will meet."""
-    view, shape, template = example.views[random.integers(len(example.views))], example.shape, places.template
-    pose = shape.pose
-    points = wrong_fit(shape.points, space, places, reach * random.uniform(0.15, 0.5), view.separate_slices, random)
+    shape, pose, template = example.shape, example.shape.pose, places.template
     usable = np.flatnonzero(shape.seen & ~template.lid & searchable(view, pose.to_world(points)))
     index = random.choice(usable, DRAW_POINTS) if len(usable) else usable
     axes = surface_axes(Mesh(points, template.faces).normals[index], view, pose)
-    context = _context(view, places, points, pose, index, axes, reach)
+    context = _context(view, places, points, index, axes, reach)
     points = points[index] + random.normal(0, 0.15 * reach, (len(index), 1)) * axes[:, 0]
     expected = np.einsum("ni,ni->n", shape.points[index] - points, axes[:, 0])
-    axes = axes @ random_stretch(random, view.separate_slices) @ pose.axes
-    axes[:, 1] *= random.choice([-1, 1]) if FLIP else 1
+    axes = varied_axes(axes, view.separate_slices, random) @ pose.axes
     origins = pose.to_world(points)
 
     ray = np.linspace(-1.2, 1.2, 49) * reach
@@ -104,11 +102,8 @@ def _draw(
     nearest = np.where(exits, abs(between - expected[:, None]), np.inf).argmin(1)
     # Where the labels show no edge, as beyond the scan, the corresponding point still says how far to go.
     distance = np.where(exits.any(1), between[nearest], expected)
-    features = patch.features(view, origins, axes, random_tones(random), *context)
+    features = patch.features(view, origins, axes, random, *context)
     return features, distance[:, None] > STEPS * reach
-
-
-FLIP = True
 
 
 def searchable(view: View, points: np.ndarray) -> np.ndarray:
@@ -117,12 +112,9 @@ def searchable(view: View, points: np.ndarray) -> np.ndarray:
 
 
 def wrong_fit(
-    truth: np.ndarray, space: ShapeSpace, places: Places, error: float, flat: bool, random: np.random.Generator
+    truth: np.ndarray, other: np.ndarray, places: Places, error: float, flat: bool, random: np.random.Generator
 ) -> np.ndarray:
-    """A plausible shape whose points lie about `error` mm from the true ones along any one direction."""
-    smooth = space.project(truth)
-    other = random_motion(random, places.centre, 0.07, 0.07 * places.radius, flat).to_world(space.sample(random))
-    share = min(1.0, error / np.sqrt(((other - smooth) ** 2).mean()))
-    return smooth + share * (other - smooth) + 0.4 * error * np.stack(
-        [random_waves(random, truth, places.radius) for _ in range(3)], 1
-    )
+    """A shape between the true one and another, whose points are about `error` mm out along any one direction."""
+    towards = random_motion(random, places.centre, 0.07, 0.07 * places.radius, flat).to_world(other) - truth
+    share = min(1.0, error / np.sqrt((towards**2).mean()))
+    return truth + share * towards + 0.4 * error * random_waves(random, truth, places.radius)

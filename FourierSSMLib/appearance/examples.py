@@ -33,17 +33,19 @@ def random_motion(random: np.random.Generator, centre: np.ndarray, turn: float, 
 
 
 def random_waves(random: np.random.Generator, points: np.ndarray, wavelength: float) -> np.ndarray:
-    """(p,) a smooth random field of unit variance."""
-    phases = points @ random.normal(0, 2 * np.pi / wavelength / 3**0.5, (3, 8)) + random.uniform(0, 2 * np.pi, 8)
-    return np.cos(phases.astype(np.float32)).sum(1) / 2
+    """(p, 3): a smooth random displacement of unit variance along each axis."""
+    phases = points @ random.normal(0, 2 * np.pi / wavelength / 3**0.5, (3, 12)) + random.uniform(0, 2 * np.pi, 12)
+    return np.cos(phases.astype(np.float32)) @ random.normal(0, 6**-0.5, (12, 3))
 
 
 def random_stretch(random: np.random.Generator, separate_slices: bool) -> np.ndarray:
     """(3, 3) to apply to a patch's axes: the same as seeing a slightly different anatomy."""
-    stretch = np.eye(3) * np.exp(random.normal(0, 0.1)) + random.normal(0, STRETCH, (3, 3))
+    stretch = np.eye(3) * np.exp(random.normal(0, 0.1)) + random.normal(0, 0.07, (3, 3))
     if separate_slices:
-        stretch[2], stretch[:, 2] = (0, 0, 1), (0, 0, 1)
+        stretch[2] = stretch[:, 2] = (0, 0, 1)
     return stretch
 
 
-STRETCH = 0.07
+def varied_axes(axes: np.ndarray, separate_slices: bool, random: np.random.Generator) -> np.ndarray:
+    """Surface axes (n, 3, 3), stretched, and half the time looking along the surface the other way."""
+    return axes * [[1], [random.choice([-1, 1])], [1]] @ random_stretch(random, separate_slices)

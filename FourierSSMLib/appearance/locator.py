@@ -13,7 +13,7 @@ from .examples import Example, random_motion, random_stretch
 from .network import Batch, Network, train_network
 from .patches import PLAIN_TONES, lattice, random_tones, standardised
 from .places import Places
-from .view import gather, resized, to_grey
+from .view import as_bytes, gather, resized, to_grey
 
 CELLS_PER_RADIUS = 3.2
 HIDDEN = (160, 80)
@@ -45,7 +45,7 @@ def overview(scan: Volume, cell: float) -> Volume:
     part = scan.cropped(tuple(slice(start, None) for start in first))
     thinned = Volume(part.voxels[:: strides[0], :: strides[1], :: strides[2]], part.affine * np.r_[strides, 1])
     small = resized(thinned, np.maximum(cell / 3.5, scan.spacing / 2))
-    return to_grey(small, *np.percentile(small.voxels.reshape(-1)[::7], [1, 99]))
+    return as_bytes(to_grey(small, *np.percentile(small.voxels.reshape(-1)[::7], [1, 99])))
 
 
 def _features(picture: Volume, places: np.ndarray, axes: np.ndarray, cell: float, tones: np.ndarray) -> np.ndarray:

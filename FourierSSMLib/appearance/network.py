@@ -11,8 +11,9 @@ from scipy.special import expit, softmax
 Batch = tuple[np.ndarray, np.ndarray]
 """Features (n, f) and their targets: (n,) class numbers, or (n, c) booleans for several yes-or-no questions."""
 
-ROUND_SAMPLES = 30_000
-PEAK_RATE = 4e-3
+ROUND_SAMPLES = 50_000
+BATCH = 384
+PEAK_RATE = 9e-3
 
 
 @dataclass(frozen=True)
@@ -47,20 +48,32 @@ def train_network(
     from sklearn.neural_network import MLPClassifier
 
     seed = int(random.integers(2**31))
-    learner = MLPClassifier(hidden, batch_size=BATCH, alpha=ALPHA, max_iter=1, warm_start=True, random_state=seed)
+    learner = MLPClassifier(hidden, batch_size=BATCH, max_iter=1, warm_start=True, random_state=seed)
     warnings.filterwarnings("ignore", "Stochastic Optimizer: Maximum iterations")  # one pass a round is the intent
     order = (int(source) for _ in count() for source in random.permutation(sources))
-    rounds = max(4, round(samples / ROUND_SAMPLES))
+    rounds = max(6, round(samples / ROUND_SAMPLES))
     for done in range(rounds):
         batches, size = [], 0
-        while size < samples / rounds:
+        while size < max(samples / rounds, 4 * BATCH):
             batches.append(draw(next(order)))
             size += max(1, len(batches[-1][1]))
         features, targets = map(np.concatenate, zip(*batches, strict=True))
         if classes is not None:  # a warm start needs every class in every round, however rare
             targets[:classes] = np.arange(classes)
-        learner.set_params(learning_rate_init=PEAK_RATE * (1 - done / rounds) ** POWER).fit(features, targets)
-    return Network(tuple(learner.coefs_), tuple(learner.intercepts_), classes is not None)
+        if not done:
+            mean, whitening = _whitening(features)
+        features -= mean
+        learner.set_params(learning_rate_init=PEAK_RATE * (1 - done / rounds)).fit(features @ whitening, targets)
+    first = whitening @ learner.coefs_[0]
+    biases = (learner.intercepts_[0] - mean @ first, *learner.intercepts_[1:])
+    return Network((first, *learner.coefs_[1:]), biases, classes is not None)
 
 
-BATCH, ALPHA, POWER = 256, 1e-3, 1.5
+def _whitening(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean (f,) and a matrix (f, f) that partly decorrelate features. Neighbouring grey values are so alike
+    that gradient descent is otherwise slow to use their differences. Both fold into the first layer afterwards.
+    """
+    variances, axes = np.linalg.eigh(np.cov(features[::2].T))
+    gains = (variances + 0.03) ** -0.4
+    gains *= 0.6 / np.sqrt((variances * gains**2).mean())
+    return features.mean(0), ((axes * gains) @ axes.T).astype(np.float32)

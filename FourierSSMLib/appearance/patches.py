@@ -18,13 +18,10 @@ def lattice(*axes: np.ndarray | list[float]) -> np.ndarray:
 
 def random_tones(random: np.random.Generator) -> np.ndarray:
     """A grey scale as another scanner might give it: (256,), still rising."""
-    knots = np.r_[0, np.cumsum(np.exp(random.normal(0, TONE, 5)))]
+    knots = np.r_[0, np.cumsum(np.exp(random.normal(0, 0.4, 5)))]
     curve = np.interp(np.arange(256), np.linspace(0, 255, 6), knots)
     curve = (curve - curve[GREY_LOW]) / (curve[GREY_HIGH] - curve[GREY_LOW])
     return (curve * np.exp(random.normal(0, 0.15)) + random.normal(0, 0.07)).astype(np.float32)
-
-
-TONE = 0.3
 
 
 @dataclass(frozen=True)
@@ -33,11 +30,15 @@ class Patch:
     """For each level of a view, (k, 3) millimetres along a place's own axes."""
 
     def features(
-        self, view: View, origins: np.ndarray, axes: np.ndarray, tones: np.ndarray, *further: np.ndarray
+        self, view: View, origins: np.ndarray, axes: np.ndarray, random: np.random.Generator | None, *further: np.ndarray
     ) -> np.ndarray:
-        """(n, f) float32: the standardised grey values, their mean and spread, then any `further` columns."""
+        """(n, f) float32: the standardised grey values, their mean and spread, then any `further` columns.
+
+        With `random`, the grey values are as another scan might show them.
+        """
         pairs = zip(view.levels, self.offsets, strict=True)
-        grey = tones.take(np.hstack([gather(level, origins, axes, offsets) for level, offsets in pairs if len(offsets)]))
+        grey = np.hstack([gather(level, origins, axes, offsets) for level, offsets in pairs if len(offsets)])
+        grey = (PLAIN_TONES if random is None else random_tones(random)).take(grey)
         return np.hstack([*standardised(grey), *further], dtype=np.float32)
 
 

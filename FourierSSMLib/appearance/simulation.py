@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from ..geometry.mesh import Mesh
 from ..geometry.volume import Volume
 from ..shapes.template import Shape, Template
-from .view import along_axis
+from .view import along_axis, resized
 
 AIR, FAT, MUSCLE = -1000, -100, 50
 VOXELS_ACROSS = 130
@@ -29,7 +29,7 @@ def simulate_ct(template: Template, shape: Shape, random: np.random.Generator) -
     axes = [grid.affine[2 - axis, 3] + spacing * np.arange(n, dtype=np.float32) for axis, n in enumerate(depth.shape)]
     where = np.meshgrid(*axes, indexing="ij", sparse=True)[::-1]
 
-    def noise(length: float) -> np.ndarray:
+    def noise(length: float | np.ndarray) -> np.ndarray:
         return _smooth_noise(depth.shape, length / spacing, random)
 
     shaft = np.zeros_like(depth)
@@ -37,12 +37,18 @@ def simulate_ct(template: Template, shape: Shape, random: np.random.Generator) -
         end = shape.points[template.lid & (template.owner == structure)].mean(0)
         away = np.sqrt(sum((part - np.float32(centre)) ** 2 for part, centre in zip(where, end, strict=True)))
         shaft = np.maximum(shaft, (1 - away / np.float32(size * random.uniform(0.65, 0.9))).clip(0))
-    neighbours = np.minimum(_neighbours(template, shape, where, size, random), -depth - random.uniform(1, 5) - noise(25))
+    blur = np.array([random.uniform(0.3, 1.1), *[random.uniform(0.3, 0.8)] * 2])
+    # Outlines of bone are drawn at a low threshold, which the scanner's blur puts a little outside the dense shell.
+    depth -= random.uniform(1, 2) * blur[1]
+    neighbours = np.minimum(_neighbours(template, shape, where, size, random), -depth - random.uniform(2, 6) - noise(25))
     bone = np.maximum(depth, neighbours)
     shell = (random.uniform(0.5, 1.3) + random.uniform(3, 8) * shaft**1.5) * np.exp(0.3 * noise(14))
-    dense = (random.uniform(350, 900) + random.uniform(900, 1600) * np.sqrt(shaft)) * np.exp(0.2 * noise(12))
-    spongy = random.uniform(80, 330) * (1 - 1.8 * shaft).clip(-0.3) * np.exp(0.35 * noise(12))
-    spongy += random.uniform(15, 60) * noise(2) + random.uniform(0, 250) * np.exp(-bone.clip(0) / 4)
+    dense = random.uniform(250, 800) * np.exp(0.45 * noise(16)) + random.uniform(900, 1600) * np.sqrt(shaft)
+    spongy = (random.uniform(40, 300) + random.uniform(40, 150) * noise(22) + 50 * noise(8)).clip(-70)
+    spongy += (random.uniform(-80, 60) - spongy) * (1.8 * shaft).clip(0, 1)
+    spongy += random.uniform(15, 70) * noise(np.array([random.uniform(2, 12), 1.5, 1.5]))  # trabeculae run lengthways
+    spongy += (random.uniform(0, 200) + 120 * noise(20)).clip(0) * np.exp(-bone.clip(0) / random.uniform(2, 7))
+    dense = np.maximum(dense, spongy)
     soft = FAT + (MUSCLE - FAT) * (0.5 + 2 * (noise(11) + random.uniform(-0.3, 0.9))).clip(0, 1)
     soft += (random.uniform(40, 110) - soft) * (random.uniform(0, 3) + bone + noise(15)).clip(0, 1)  # cartilage
     middle = shape.points.mean(0) + random.normal(0, 0.04 * size, 3) + [0, 0.08 * size, 0]
@@ -55,10 +61,10 @@ def simulate_ct(template: Template, shape: Shape, random: np.random.Generator) -
     voxels = AIR + (soft - AIR) * limb
     voxels += (np.minimum(dense, 1900) - voxels) * share(bone)
     voxels += (spongy - dense.clip(None, 1900)) * share(bone - shell)
-    blur = np.array([random.uniform(0.3, 1.3), *[random.uniform(0.3, 0.8)] * 2]) / spacing
-    voxels = ndimage.gaussian_filter(voxels.astype(np.float32), blur, truncate=2.5)
-    voxels += random.uniform(4, 25) * random.standard_normal(voxels.shape, np.float32)
-    return grid.with_voxels(voxels.astype(np.int16)), labels
+    scan = grid.with_voxels(ndimage.gaussian_filter(voxels.astype(np.float32), blur / spacing, truncate=2.5))
+    scan = resized(scan, spacing * np.array([random.choice([1, 1.6, 2.7]), 1, 1]))
+    grain = random.uniform(4, 25) * random.standard_normal(scan.voxels.shape, np.float32)
+    return scan.with_voxels((scan.voxels + grain).astype(np.int16)), labels
 
 
 def _lids_drawn_out(template: Template, points: np.ndarray, length: float) -> np.ndarray:
@@ -120,9 +126,10 @@ def _interpolation(positions: np.ndarray, size: int) -> np.ndarray:
     return np.maximum(1 - abs(positions.clip(0, size - 1)[:, None] - np.arange(size)), 0)
 
 
-def _smooth_noise(shape: tuple[int, ...], length: float, random: np.random.Generator) -> np.ndarray:
+def _smooth_noise(shape: tuple[int, ...], length: float | np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Of about unit variance, changing over `length` voxels."""
-    voxels = random.standard_normal([int(size / length) + 2 for size in shape], np.float32) * np.float32(1.8)
+    lengths = np.broadcast_to(length, 3)
+    voxels = random.standard_normal((shape / lengths).astype(int) + 2, np.float32) * np.float32(1.8)
     for axis, size in enumerate(shape):
-        voxels = along_axis(_interpolation(np.arange(size) / length, voxels.shape[axis]), voxels, axis)
+        voxels = along_axis(_interpolation(np.arange(size) / lengths[axis], voxels.shape[axis]), voxels, axis)
     return voxels

@@ -10,6 +10,7 @@ GREY_LOW, GREY_HIGH = 32, 176
 """Where a view puts the darkest and brightest tissue near the structure, leaving room on both sides."""
 LEVELS = (0.5, 1.5, 4.0)
 """The voxel sizes of a view, in units of the model's resolution."""
+MOST_VOXELS = 6e6
 
 
 def resized(volume: Volume, spacing: float | np.ndarray) -> Volume:
@@ -43,9 +44,14 @@ def spacing_for(scan: Volume, wanted: float, separate_slices: bool) -> np.ndarra
 
 
 def to_grey(volume: Volume, dark: float, bright: float) -> Volume:
+    """As float32 from 0 to 255, ready to be cut to bytes."""
     scale = (GREY_HIGH - GREY_LOW) / max(bright - dark, 1e-20)
-    grey = (volume.voxels - np.float32(dark)) * np.float32(scale) + np.float32(GREY_LOW + 0.5)
-    return volume.with_voxels(grey.clip(0, 255, out=grey).astype(np.uint8, order="C"))
+    grey = (volume.voxels.astype(np.float32) - np.float32(dark)) * np.float32(scale) + np.float32(GREY_LOW + 0.5)
+    return volume.with_voxels(grey.clip(0.5, 255.5, out=grey))
+
+
+def as_bytes(volume: Volume) -> Volume:
+    return volume.with_voxels(volume.voxels.astype(np.uint8, order="C"))
 
 
 def gather(volume: Volume, origins: np.ndarray, axes: np.ndarray, offsets: np.ndarray) -> np.ndarray:
@@ -91,9 +97,10 @@ class View:
         separate = shifted and part.thick_axis is not None
         centre = points.mean(0)
         near = (centre + np.multiply.outer([0.4, 0.7, 0.9, 1.0, 1.1, 1.25], points[::5] - centre)).reshape(-1, 3)
-        dark, bright = np.percentile(part.sample(near, 0), [3, 97])
-        floats = part.with_voxels(part.voxels.astype(np.float32))
-        levels = [to_grey(resized(floats, spacing_for(part, size * resolution, separate)), dark, bright) for size in LEVELS]
+        grey = to_grey(part, *np.percentile(part.sample(near, 0), [3, 97]))
+        finest = (part.voxels.size * part.voxel_volume / MOST_VOXELS) ** (1 / 3)
+        sizes = np.maximum(np.multiply(LEVELS, resolution), finest)
+        levels = [as_bytes(resized(grey, spacing_for(part, size, separate))) for size in sizes]
         return cls(part, tuple(map(_with_blank_ends, levels)) if separate else tuple(levels), separate, trimmed)
 
     @property

@@ -4,7 +4,7 @@ Surfaces cannot follow every nook of a label, meet their neighbours exactly, or 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -13,17 +13,16 @@ from scipy.spatial import KDTree
 from ..geometry.mesh import Mesh
 from ..geometry.pose import Pose
 from ..geometry.volume import Volume
-from .examples import random_stretch
+from .examples import varied_axes
 from .network import Batch, Network, train_network
-from .patches import PLAIN_TONES, Patch, lattice, random_tones, surface_axes, upright
+from .patches import Patch, lattice, surface_axes, upright
 from .places import Places
-from .view import View, gather, resized
+from .view import View, as_bytes, gather, resized
 
 BAND = 2.5
 """How far from a surface voxels are in question, in units of the model's resolution."""
-HIDDEN = (128, 64)
-DRAW_VOXELS = 500
-ORIENTED = True
+HIDDEN = (160, 48)
+DRAW_VOXELS = 800
 
 
 @dataclass(frozen=True)
@@ -71,70 +70,67 @@ class Band:
         shares = tuple(grid.with_voxels(ndimage.uniform_filter(mask, smooth)) for mask in masks)
         return cls(view, pose, painted, shares, flat_index[kept], positions[kept], nearest[kept], points, axes)
 
-    def features(
-        self, patch: Patch, places: Places, rows: np.ndarray | slice, random: np.random.Generator | None = None
-    ) -> np.ndarray:
-        """For some of the voxels; with `random`, as they might be in another scan."""
-        positions, nearest = self.positions[rows], self.nearest[rows]
-        axes, shells = self.axes[nearest], places.opposite[nearest]
-        step = float(np.linalg.norm(patch.offsets[0], axis=1).max()) / 4
-        depths = np.einsum("nsi,nsi->ns", positions[:, None] - self.points[shells], self.axes[shells, 0])
-        facts = [2 * np.tanh(depths / (2 * step)), places.codes[nearest], np.full((len(axes), 1), self.view.trimmed)]
-        if not ORIENTED:
-            facts.append(2 * axes[:, 0])
-            up = upright(self.view, self.pose)
-            axes = surface_axes(np.eye(3)[[abs(up).argmin()]], self.view, self.pose)[0]
-            axes[0] = np.cross(axes[1], up)
-            axes[2] = up
-        tones = PLAIN_TONES
-        if random is not None:
-            axes, tones = axes @ random_stretch(random, self.view.separate_slices), random_tones(random)
-            if ORIENTED:
-                axes[:, 1] *= random.choice([-1, 1])
-        origins, axes = self.pose.to_world(positions), axes @ self.pose.axes
-        across = abs(patch.offsets[1][:, 2]).max()
-        cross = np.vstack([np.zeros((1, 3)), *(sign * np.diag([3 * step, 3 * step, across]) for sign in (1, -1))])
-        facts += [gather(share, origins, axes, cross) * np.float32(1 / 128) for share in self.shares]
-        return patch.features(self.view, origins, axes, tones, *facts)
+    def after(self, maps: Sequence[Volume]) -> "Band":
+        """This band, told what an earlier pass thought: the probability of background, then of each structure."""
+        return replace(self, shares=tuple(as_bytes(one.with_voxels(255 * one.voxels + 0.4)) for one in maps[1:]))
 
 
 @dataclass(frozen=True)
-class VoxelPass:
+class Window:
+    """What one network sees round a voxel, along axes that turn with the nearest surface."""
+
+    resolution: float
     patch: Patch
-    networks: tuple[Network, ...]
+    cross: np.ndarray
+    """(k, 3) the offsets at which it sees the labels so far."""
+
+    @classmethod
+    def sized(cls, resolution: float, thickness: float) -> "Window":
+        across = max(0.8 * thickness / resolution, 1.2)
+        far, three, wide = max(across, 3), np.array([-1, 0, 1]), np.array([-6, -3, 0, 3, 6])
+        fine = lattice([-4, -3, -2, -1.3, -0.6, 0, 0.6, 1.3, 2, 3, 4], 1.2 * three, [0])
+        fine = np.vstack([fine, lattice(np.linspace(-3, 3, 7), [0], [-across, across])])
+        middle = np.vstack([lattice(wide, wide, [0]), lattice(3.5 * three, 3.5 * three, [-far, far])])
+        patch = Patch(tuple(part * resolution for part in (fine, middle, lattice(2.2 * wide, 2.2 * wide, [0]))))
+        arms = np.vstack([np.diag([2, 2, across]), np.diag([6, 6, 0])[:2]])
+        return cls(resolution, patch, np.vstack([np.zeros((1, 3)), arms, -arms]) * resolution)
+
+    def features(
+        self, band: Band, places: Places, rows: np.ndarray | slice, random: np.random.Generator | None = None
+    ) -> np.ndarray:
+        """For some of a band's voxels; with `random`, as they might be in another scan."""
+        positions, nearest, view = band.positions[rows], band.nearest[rows], band.view
+        axes, shells = band.axes[nearest], places.opposite[nearest]
+        depths = np.einsum("nsi,nsi->ns", positions[:, None] - band.points[shells], band.axes[shells, 0])
+        facts = [2 * np.tanh(depths / (2 * self.resolution)), places.codes[nearest], np.full((len(axes), 1), view.trimmed)]
+        if random is not None:
+            axes = varied_axes(axes, view.separate_slices, random)
+        origins, axes = band.pose.to_world(positions), axes @ band.pose.axes
+        facts += [gather(share, origins, axes, self.cross) * np.float32(1 / 128) for share in band.shares]
+        return self.patch.features(view, origins, axes, random, *facts)
+
+
+@dataclass(frozen=True)
+class VoxelJudge:
+    window: Window
+    network: Network
 
     def probabilities(self, band: Band, places: Places) -> np.ndarray:
         """(n, s + 1) for the band's voxels: background, then each structure."""
-        parts = [np.empty((0, len(band.shares) + 1), np.float32)]
-        for start in range(0, len(band.nearest), 4096):
-            features = band.features(self.patch, places, slice(start, start + 4096))
-            parts.append(np.mean([network.probabilities(features) for network in self.networks], 0))
-        return np.vstack(parts)
+        chunks = (slice(start, start + 4096) for start in range(0, len(band.nearest), 4096))
+        parts = [self.network.probabilities(self.window.features(band, places, rows)) for rows in chunks]
+        return np.vstack([np.empty((0, len(band.shares) + 1), np.float32), *parts])
 
 
-def voxel_patch(resolution: float, thickness: float) -> Patch:
-    across = max(0.8 * thickness, 1.2 * resolution)
-    steps = np.array([-1, 0, 1]) * resolution
-    if ORIENTED:
-        fine = lattice(np.array([-4, -3, -2, -1.3, -0.6, 0, 0.6, 1.3, 2, 3, 4]) * resolution, 1.2 * steps, [0])
-        fine = np.vstack([fine, lattice(np.linspace(-3, 3, 7) * resolution, [0], [-across, across])])
-    else:
-        near = np.array([-3, -1.8, -0.8, 0, 0.8, 1.8, 3]) * resolution
-        fine = np.vstack([lattice(near, near, [0]), lattice(1.2 * steps, 1.2 * steps, [-across, across])])
-    wide = np.array([-6, -3, 0, 3, 6]) * resolution
-    far = max(across, 3 * resolution)
-    middle = np.vstack([lattice(wide, wide, [0]), lattice(3.5 * steps, 3.5 * steps, [-far, far])])
-    return Patch((fine, middle, lattice(2.2 * wide, 2.2 * wide, [0])))
-
-
-def train_voxels(
-    bands: Sequence[tuple[Band, np.ndarray]], places: Places, patch: Patch, samples: int, random: np.random.Generator
-) -> Network:
+def train_judge(
+    bands: Sequence[tuple[Band, np.ndarray]], places: Places, window: Window, samples: int, random: np.random.Generator
+) -> VoxelJudge:
     """From bands round fits of the training scans, each with its voxels' true labels."""
 
     def draw(number: int) -> Batch:
         band, truth = bands[number]
         rows = random.integers(len(truth), size=DRAW_VOXELS)
-        return band.features(patch, places, rows, random), truth[rows]
+        return window.features(band, places, rows, random), truth[rows]
 
-    return train_network(draw, len(bands), samples, HIDDEN, random, len(places.template.structures) + 1)
+    classes = len(places.template.structures) + 1
+    return VoxelJudge(window, train_network(draw, len(bands), samples, HIDDEN, random, classes))

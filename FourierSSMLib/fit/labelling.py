@@ -1,11 +1,14 @@
 """From the last pass's probabilities to clean labels, and from those back to corresponding points."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import ndimage
 
 from ..appearance.view import along_axis
 from ..appearance.patches import lattice
-from ..appearance.voxels import Band
+from ..appearance.places import Places
+from ..appearance.voxels import Band, VoxelJudge
 from ..geometry.volume import Volume
 from ..shapes.template import Template
 
@@ -14,10 +17,10 @@ SMALLEST_PIECE = 0.1
 BLUR = 0.6
 
 
-def probability_maps(band: Band, probabilities: np.ndarray, resolution: float) -> list[Volume]:
-    """Background's, then each structure's, over the band's whole grid; lightly smoothed, since voxels vote alone."""
-    grid, maps = band.painted, []
-    for label, column in enumerate(probabilities.T):
+def judged(judges: Sequence[VoxelJudge], band: Band, places: Places) -> list[Volume]:
+    """The probability of background, then of each structure, over the band's whole grid; lightly smoothed."""
+    grid, resolution, maps = band.painted, judges[0].window.resolution, []
+    for label, column in enumerate(np.mean([judge.probabilities(band, places) for judge in judges], 0).T):
         voxels = (grid.voxels == label).astype(np.float32)
         voxels.reshape(-1)[band.flat_index] = column
         for axis, (size, spacing) in enumerate(zip(voxels.shape, grid.spacing, strict=True)):
@@ -59,10 +62,11 @@ def _specks(mask: np.ndarray, neighbours: np.ndarray | None, share: float = SMAL
     return np.r_[False, sizes[1:] < share * sizes.max()][pieces]
 
 
-def snapped(band: Band, maps: list[Volume], template: Template, movable: np.ndarray, reach: float) -> np.ndarray:
+def snapped(band: Band, maps: list[Volume], template: Template, reach: float) -> np.ndarray:
     """The fit's points, in the frame, moved along their normals onto the labels' edges where those are near."""
     ray = np.linspace(-reach, reach, 7)
     moves = np.zeros_like(band.points)
+    movable = ~template.lid & band.view.scan.contains(band.pose.to_world(band.points))
     for structure, members in enumerate(template.membership):
         index = np.flatnonzero((template.owner == structure) & movable)
         shell = maps[0].with_voxels(sum(one.voxels for one, member in zip(maps, members, strict=True) if member))
@@ -74,3 +78,9 @@ def snapped(band: Band, maps: list[Volume], template: Template, movable: np.ndar
         moves[index] = (places[np.arange(len(index)), nearest] * exits.any(1))[:, None] * normals
     links = template.neighbours
     return band.points + (3 * moves + links @ moves) / (3 + links.sum(1)[:, None])
+
+
+def second_band(band: Band, maps: list[Volume], places: Places, resolution: float) -> Band:
+    """The band round the surfaces that a first pass found."""
+    points = snapped(band, maps, places.template, 4 * resolution)
+    return Band.round(band.view, places, points, band.pose, resolution).after(maps)

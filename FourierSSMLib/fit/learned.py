@@ -15,12 +15,11 @@ from ..shapes.template import Template
 
 POSE_SPREAD = 0.2
 """Radians, and shares of the structure's radius, by which one step may move the pose."""
-INDEPENDENT_POINTS = 300
+INDEPENDENT_POINTS = 200
 """Neighbouring points see the same voxels and err together, so a surface counts as this many observations."""
 COARSE_POINTS = 900
 FEWEST_POINTS = 10
 REPEATS = 2
-SMOOTH = 2
 
 
 @dataclass(frozen=True)
@@ -98,17 +97,12 @@ def _freed(fit: Fit, template: Template, view: View) -> Fit:
         slices -= slices.min()
         points = points + _slice_shifts(observed, points, slices[observed.index], slices.max() + 1)[slices]
         rows, columns = links.nonzero()
-        links = sparse.csr_array((np.where(slices[rows] == slices[columns], 1, CROSS), (rows, columns)), links.shape)
+        links = sparse.csr_array((np.where(slices[rows] == slices[columns], 1, 0.1), (rows, columns)), links.shape)
     gaps = _gaps(observed, points)
     sums = np.zeros((len(points), 4))
     sums[observed.index] = np.c_[gaps[:, None] * observed.direction, np.ones(len(gaps))] / observed.variance[:, None]
-    total = 2 + links.sum(1)[:, None]
-    for _step in range(SMOOTH):
-        sums = (2 * sums + links @ sums) / total
-    return replace(fit, points=points + sums[:, :3] / (sums[:, 3:] + STIFF / np.median(observed.variance)))
-
-
-CROSS, STIFF = 0.1, 0.15
+    sums = (2 * sums + links @ sums) / (2 + links.sum(1)[:, None])
+    return replace(fit, points=points + sums[:, :3] / (sums[:, 3:] + 0.15 / np.median(observed.variance)))
 
 
 def _slice_shifts(observed: Observations, points: np.ndarray, slices: np.ndarray, count: int) -> np.ndarray:

@@ -9,12 +9,12 @@ from ..appearance.boundary import BoundaryStage
 from ..appearance.locator import Locator
 from ..appearance.places import Places
 from ..appearance.view import View
-from ..appearance.voxels import Band, VoxelPass
+from ..appearance.voxels import Band, VoxelJudge
 from ..cases import Landmarks
 from ..geometry.pose import Pose
 from ..geometry.volume import Volume
 from ..shapes.space import ShapeSpace
-from .labelling import decided, probability_maps, snapped
+from .labelling import decided, judged, second_band, snapped
 from .learned import Fit, deviation, fit_learned, misfit
 from .placing import Start
 from .signs import Signs, expected_dice, glare, grey_profile
@@ -77,7 +77,7 @@ class Finding:
 class LearnedSearch:
     viewpoint: Viewpoint
     stages: tuple[BoundaryStage, ...]
-    voxels: VoxelPass
+    passes: tuple[tuple[VoxelJudge, ...], ...]
     locator: Locator
     simulated: bool
     """Whether it has only seen scans simulated from the training shapes."""
@@ -98,10 +98,13 @@ class LearnedSearch:
         """Judge a fit, whichever search made it. With `decide`, the last pass also has the last word on its voxels."""
         template, resolution, points = places.template, self.viewpoint.resolution, fit.points
         band = Band.round(view, places, points, fit.pose, resolution)
-        maps = probability_maps(band, self.voxels.probabilities(band, places), resolution)
+        maps = judged(self.passes[0], band, places)
+        for judges in self.passes[1:] if decide else ():
+            band = second_band(band, maps, places, resolution)
+            maps = judged(judges, band, places)
         shown = ~template.lid & view.scan.contains(fit.pose.to_world(points))
         if decide:
-            labels, points = decided(maps, scan), snapped(band, maps, template, shown, 2 * resolution)
+            labels, points = decided(maps, scan), snapped(band, maps, template, 2 * resolution)
         else:
             labels = template.labels(fit.pose.to_world(points), scan)
         index = np.flatnonzero(shown)

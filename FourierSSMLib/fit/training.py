@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..appearance.boundary import BoundaryStage, boundary_patch, train_boundary
+from ..appearance.boundary import BoundaryStage, boundary_patch, train_boundary, wrong_fit
 from ..appearance.examples import Example, random_motion, random_waves
-from ..appearance.locator import Locator, train_locator
+from ..appearance.locator import train_locator
 from ..appearance.places import Places
-from ..appearance.view import resized, spacing_for
-from ..appearance.voxels import Band, VoxelPass, train_voxels, voxel_patch
+from ..appearance.view import View, resized, spacing_for
+from ..appearance.voxels import Band, VoxelJudge, Window, train_judge
 from ..cases import Landmarks
 from ..geometry.mesh import Mesh
 from ..geometry.volume import Volume
@@ -20,15 +20,17 @@ from ..parallel import in_threads
 from ..progress import Progress
 from ..shapes.space import ShapeSpace
 from ..shapes.template import Shape
+from .labelling import judged, second_band
 from .learned import fit_learned
 from .search import COARSE_STAGES, LearnedSearch, Viewpoint, clicked_slices, first_guess
 
-STAGE_SAMPLES = (600_000, 600_000, 900_000, 900_000)
-LOCATOR_SAMPLES = 800_000
-VOXEL_SAMPLES = 2_000_000
+STAGE_SAMPLES = (900_000, 1_100_000, 1_200_000)
+LOCATOR_SAMPLES = 700_000
+PASS_SAMPLES = (1_600_000, 2_400_000)
 BANDS = 100
-WOBBLE = 1.0
+WOBBLE = 0.7
 ZJ = 0.6
+FULL_EFFORT_CASES = 30
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,14 @@ class Trainer:
     space: ShapeSpace
     shifted_slices: bool
     progress: Progress
+    effort: float = 1
 
     def train(self, random: np.random.Generator, simulated: bool) -> LearnedSearch:
-        locator, stages = self.locator_and_stages(random)
-        voxels = self.voxel_pass(self.bands(stages, random), random)
-        return LearnedSearch(self.viewpoint, stages, voxels, locator, simulated)
+        first, locator, *stages = self._run(self._independent_jobs(), "Learning the boundaries", random)
+        jobs = [partial(self._practice_band, stages, first, number) for number in range(self._band_count)]
+        second = partial(train_judge, self._run(jobs, "Practising", random), self.places, first.window, self._scaled(PASS_SAMPLES[1]))
+        passes = (first,), tuple(self._run([second] * 2, "Learning the edges", random))
+        return LearnedSearch(self.viewpoint, tuple(stages), passes, locator, simulated)
 
     @cached_property
     def viewpoint(self) -> Viewpoint:
@@ -93,44 +98,61 @@ class Trainer:
         widest = max(3 * float(np.hypot(np.concatenate(gaps).std(), 0.1 * places.radius)), 4 * resolution)
         return np.geomspace(widest, 2.2 * resolution, len(STAGE_SAMPLES)).tolist()
 
-    def locator_and_stages(self, random: np.random.Generator) -> tuple[Locator, tuple[BoundaryStage, ...]]:
-        jobs: list[Callable[[np.random.Generator], Any]] = [
-            partial(train_locator, self.examples, self.places, self.shifted_slices, LOCATOR_SAMPLES)
-        ]
-        for reach, samples in zip(self.reaches()[::-1], STAGE_SAMPLES[::-1], strict=True):
+    def _scaled(self, samples: int) -> int:
+        """Few cases are soon learned, and more than a few dozen need no longer."""
+        return int(samples * self.effort * min(1, len(self.cases) / FULL_EFFORT_CASES) ** 0.33)
+
+    @property
+    def _band_count(self) -> int:
+        return max(len(self.cases), self._scaled(min(BANDS, 6 * len(self.cases))))
+
+    def _independent_jobs(self) -> list[Callable[[np.random.Generator], Any]]:
+        """The first pass, the locator and each stage. They learn from made-up fits, so none waits for another."""
+        locator = partial(train_locator, self.examples, self.places, self.shifted_slices, self._scaled(LOCATOR_SAMPLES))
+        jobs: list[Callable[[np.random.Generator], Any]] = [self._first_judge, locator]
+        for reach, samples in zip(self.reaches(), STAGE_SAMPLES, strict=True):
             patch = boundary_patch(reach, self.viewpoint.resolution, self.thickness)
-            jobs.append(partial(train_boundary, self.examples, self.places, self.space, reach, patch, samples))
-        locator, *stages = self._run(jobs, "Learning the boundaries", random)
-        return locator, tuple(stages[::-1])
+            jobs.append(partial(train_boundary, self.examples, self.places, self.space, reach, patch, self._scaled(samples)))
+        return jobs
 
-    def bands(self, stages: Sequence[BoundaryStage], random: np.random.Generator) -> list[tuple[Band, np.ndarray]]:
-        count = max(len(self.cases), min(BANDS, 6 * len(self.cases)))
-        return self._run([partial(self._band, stages, number) for number in range(count)], "Practising", random)
+    def _first_judge(self, random: np.random.Generator) -> VoxelJudge:
+        bands, resolution = [], self.viewpoint.resolution
+        for number in range(self._band_count):
+            example, view = self._seen(number)
+            truth, error = self.space.project(example.shape.points), resolution * random.uniform(0.3, 1.5)
+            points = wrong_fit(truth, self.space.sample(random), self.places, error, view.separate_slices, random)
+            band = Band.round(view, self.places, self._ends_moved(points, view, random), example.shape.pose, resolution)
+            bands.append(_with_truth(band, example))
+        window = Window.sized(resolution, self.thickness)
+        return train_judge(bands, self.places, window, self._scaled(PASS_SAMPLES[0]), random)
 
-    def _band(self, stages: Sequence[BoundaryStage], number: int, random: np.random.Generator) -> tuple[Band, np.ndarray]:
-        """The voxels round one fit of a training scan, and their true labels."""
-        places, resolution = self.places, self.viewpoint.resolution
-        example = self.examples[number % len(self.cases)]
-        view = example.views[number // len(self.cases) % len(example.views)]
+    def _practice_band(
+        self, stages: Sequence[BoundaryStage], first: VoxelJudge, number: int, random: np.random.Generator
+    ) -> tuple[Band, np.ndarray]:
+        """What the second pass would be handed for a training scan."""
+        places, resolution, (example, view) = self.places, self.viewpoint.resolution, self._seen(number)
         slip = random_motion(random, places.centre, 0.08, 0.06 * places.radius, view.separate_slices)
         fit = first_guess(view, places, example.shape.pose.after(slip))
         fit = fit_learned(stages[:COARSE_STAGES], view, places, self.space, fit)
         fit = fit_learned(stages[COARSE_STAGES:], view, places, self.space, fit, free=True)
         # Fits of the training scans are better than those of new ones will be.
-        waves = np.stack([random_waves(random, fit.points, 0.8 * places.radius) for _ in range(3)], 1)
-        points = fit.points + WOBBLE * random.uniform(0, 2) * resolution * waves
-        if view.separate_slices:
-            for structure in range(len(places.template.structures)):
-                own = places.template.owner == structure
-                ends = np.array([points[own, 2].min(), points[own, 2].max()])
-                points[own, 2] = np.interp(points[own, 2], ends, ends + random.normal(0, ZJ * self.thickness, 2))
-        band = Band.round(view, places, points, fit.pose, resolution)
-        return band, example.labels.sample(fit.pose.to_world(band.positions), 0)
+        waves = WOBBLE * random.uniform(0, 2) * resolution * random_waves(random, fit.points, 0.8 * places.radius)
+        band = Band.round(view, places, self._ends_moved(fit.points + waves, view, random), fit.pose, resolution)
+        return _with_truth(second_band(band, judged([first], band, places), places, resolution), example)
 
-    def voxel_pass(self, bands: Sequence[tuple[Band, np.ndarray]], random: np.random.Generator) -> VoxelPass:
-        patch = voxel_patch(self.viewpoint.resolution, self.thickness)
-        job = partial(train_voxels, bands, self.places, patch, VOXEL_SAMPLES)
-        return VoxelPass(patch, tuple(self._run([job] * NETS, "Learning the edges", random)))
+    def _seen(self, number: int) -> tuple[Example, View]:
+        """Each example in turn, then each again in its next view."""
+        round_number, index = divmod(number, len(self.cases))
+        return self.examples[index], self.examples[index].views[round_number % len(self.examples[index].views)]
+
+    def _ends_moved(self, points: np.ndarray, view: View, random: np.random.Generator) -> np.ndarray:
+        """Begin and end each structure on other slices, so that a pass learns to judge that from the scan."""
+        points, owner = points.copy(), self.places.template.owner
+        for structure in np.unique(owner) if view.separate_slices else ():
+            heights = points[owner == structure, 2]
+            ends = np.array([heights.min(), heights.max()])
+            points[owner == structure, 2] = np.interp(heights, ends, ends + random.normal(0, ZJ * self.thickness, 2))
+        return points
 
     def _run(self, jobs: Sequence[Callable[[np.random.Generator], Any]], step: str, random: np.random.Generator) -> list:
         """Each job has its own stream of random numbers, so the order in which threads finish changes nothing."""
@@ -138,4 +160,5 @@ class Trainer:
         return in_threads(lambda pair: pair[0](pair[1]), seeded, step, self.progress)
 
 
-NETS = 2
+def _with_truth(band: Band, example: Example) -> tuple[Band, np.ndarray]:
+    return band, example.labels.sample(band.pose.to_world(band.positions), 0)
