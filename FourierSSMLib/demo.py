@@ -7,6 +7,8 @@ from time import perf_counter
 from .progress import Progress, silent
 
 TRAINING_KNEES = 8
+EFFORT = 0.15
+"""Synthetic knees are easy: longer training gains nothing on them."""
 MODEL_FILE = "demo.fssm"
 TRAIN_TABLE = "cases.csv"
 TEST_TABLE = "test.csv"
@@ -44,7 +46,7 @@ def run_demo(folder: Path, overwrite: bool = False, progress: Progress = silent)
         write_cases(staged / TRAIN_TABLE, training)
         write_cases(staged / TEST_TABLE, [held_out])
         started = perf_counter()
-        model = build(training, "distal-femur", {"femur": 1}, progress=progress)
+        model = build(training, "distal-femur", {"femur": 1}, effort=EFFORT, progress=progress)
         built = perf_counter()
         result = model.segment(staged / TEST_SCAN, staged / TEST_LANDMARKS)
         found, segmented = result.indexed, perf_counter()

@@ -6,6 +6,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..analysis.measures import cine_function, volume_curve
 from ..cases import Case
 from ..errors import InputError
@@ -18,6 +20,8 @@ from ..result import Result
 from .outputs import Row, files_of, frames_folder, row_of, save, stem_of
 
 FRAME_COUNT_COLUMN = "frames"
+FURTHEST_MOVE = 0.5
+"""How far a surface can plausibly be from its place in the first frame, on average, in radii of the shape."""
 
 
 def save_cine(
@@ -52,13 +56,23 @@ def _fits(model: Model, case: Case, frames: Sequence[Volume], options: dict[str,
     for path, view in zip(case.images[1:], views, strict=True):
         if len(view) != len(frames):
             raise InputError(f"{path}: has {len(view)} frames, but {case.images[0]} has {len(frames)}")
-    landmarks, side = case.landmarks, case.side
-    for frame, *others in zip(frames, *views, strict=True):
-        result = model.segment(frame, landmarks, side=side, other_images=others, **options)
+    moments = zip(frames, *views, strict=True)
+    frame, *others = next(moments)
+    first = model.segment(frame, case.landmarks, side=case.side, other_images=others, **options)
+    yield first
+    # Clicks belong to the first frame: the base of a heart moves a centimetre or more in one beat. In the others
+    # they are only the second choice, for when the model cannot find the structure or finds it somewhere else.
+    options = options | {"side": first.side, "corrections": None}
+    for frame, *others in moments:
+        result = model.segment(frame, other_images=others, **options) if model.learned else None
+        if result is None or (case.landmarks and _has_strayed(result, first)):
+            result = model.segment(frame, case.landmarks, other_images=others, **options)
         yield result
-        # Clicks belong to the first frame: the base of a heart moves a centimetre or more in one beat.
-        landmarks = None if model.learned else landmarks
-        side, options = result.side, options | {"corrections": None}
+
+
+def _has_strayed(result: Result, first: Result) -> bool:
+    moves = np.linalg.norm(result.points - first.points, axis=1)
+    return bool(moves.mean() > FURTHEST_MOVE * first.model.places.radius)
 
 
 def _review(rows: Sequence[Row]) -> Row:

@@ -47,10 +47,7 @@ def _stage(model: Model, case: Case, output: Path, options: dict[str, Any], prog
         result = model.segment(frames[0], case.landmarks, side=case.side, other_images=case.images[1:], **options)
     except InputError as error:
         # The model was given voxels, so it cannot say which file they came from.
-        if any(file.name in str(error) for file in case.files):
-            raise
-        cause = re.sub(f"(?i)^{scan_name(frames[0])}: ", "", str(error))
-        raise InputError(f"{case.images[0]}: {cause}") from error
+        raise InputError(re.sub(f"(?i)^{scan_name(frames[0])}:", lambda _: f"{case.images[0]}:", str(error))) from error
     save(result, output)
     return row_of(result)
 

@@ -69,6 +69,13 @@ def add_build_options(parser: argparse.ArgumentParser) -> None:
     add("--slices", type=count, metavar="N", help="contours in the stack")
     add("--slice-spacing", type=millimetres, metavar="MM", help="distance between the femur's contours")
     add("--modes", type=modes, metavar="N", help=f"modes to keep: {MODES_HELP}")
+    add(
+        "--effort",
+        type=float,
+        default=Settings.effort,
+        metavar="FACTOR",
+        help="scales the time spent training the search, such as 0.2 for a quick look (default: %(default)g)",
+    )
     add("--seed", type=whole_number, default=Settings.seed, metavar="N", help="random seed (default: %(default)s)")
 
 

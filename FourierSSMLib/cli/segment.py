@@ -40,6 +40,8 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
     options = segment_options(arguments) | {name: getattr(arguments, name) for name in ("series", "modes", "overwrite")}
     source, output = arguments.source, arguments.output
     is_table, into_file = suffix_among(source, TABLE_SUFFIXES), suffix_among(output, VOLUME_SUFFIXES)
+    if not source.exists():
+        raise InputError(f"{source}: no such file or folder")
     if is_table and into_file:
         raise InputError(f"{output}: {source} is a table of cases, so the output must be a folder")
     is_many = is_table or (source.is_dir() and not into_file)
