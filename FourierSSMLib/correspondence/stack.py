@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse import csgraph
 from scipy.sparse.linalg import spsolve
 
 from ..anatomy.base import Anatomy
@@ -12,7 +11,7 @@ from ..geometry.distance import SurfaceFinder
 from ..geometry.isosurface import mask_surface
 from ..geometry.mesh import Mesh, unit
 from ..geometry.pose import Pose
-from ..geometry.repair import capped
+from ..geometry.repair import capped, pieces
 from ..geometry.volume import Volume
 from ..settings import Settings
 from ..shapes.template import Shape, Template
@@ -81,10 +80,8 @@ def _closed_surface(mask: Volume, exact: Mesh | None) -> Mesh:
 
 
 def _largest_piece(mesh: Mesh) -> Mesh:
-    ends = mesh.faces.ravel(), np.roll(mesh.faces, 1, 1).ravel()
-    edges = sparse.coo_array((np.ones(mesh.faces.size, bool), ends), (len(mesh.points),) * 2)
-    count, piece = csgraph.connected_components(edges, directed=False)
-    return mesh if count == 1 else mesh.part(piece == np.bincount(piece).argmax())
+    piece = pieces(mesh.faces, len(mesh.points))
+    return mesh.part(piece == np.bincount(piece).argmax()) if piece.any() else mesh
 
 
 def _at_edge(labels: Volume, points: np.ndarray) -> np.ndarray:
