@@ -123,6 +123,7 @@ slicerMacroBuildScriptedModule(
     fit/search.py
     fit/signs.py
     fit/snake.py
+    fit/snake_contours.py
     fit/training.py
     geometry/__init__.py
     geometry/coarse.py

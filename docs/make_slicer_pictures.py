@@ -7,7 +7,6 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import slicer
 from PIL import Image, ImageQt
 
@@ -38,9 +37,8 @@ def save(name: str, panel, *shown: views.View) -> None:
 def with_a_spoilt_scan(table: Path, folder: Path) -> Path:
     first, *others = read_cases(table)[:4]
     scan = read_scan(first.images[0])
-    noise = np.random.default_rng(0).normal(0, 3 * scan.voxels.std(), scan.voxels.shape)
-    write_scan(folder / "noisy.nrrd", scan.with_voxels((scan.voxels + noise).astype(np.float32)))
-    write_cases(folder / "cohort.csv", [*others, replace(first, id="noisy", images=(folder / "noisy.nrrd",))])
+    write_scan(folder / "negative.nrrd", scan.with_voxels(scan.voxels.max() - scan.voxels))
+    write_cases(folder / "cohort.csv", [*others, replace(first, id="negative", images=(folder / "negative.nrrd",))])
     return folder / "cohort.csv"
 
 
@@ -55,6 +53,7 @@ def main() -> None:
     with views.SliceView("Coronal", VIEW_SIZE) as slices, views.ThreeDView(VIEW_SIZE) as space:
         user.press(panel.tryButton)
         user.wait_for_job(panel)
+        space.renderer.GetActiveCamera().SetWindowCenter(0.4, 0)  # In so small a view, make room for the legend.
         save("segment", panel, slices, space)
 
         user.open_tab(panel, "Build")

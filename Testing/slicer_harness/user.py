@@ -27,8 +27,8 @@ def open_module():
 
 
 def settle():
-    """Let the panel's timers run; one may start another."""
-    for _ in range(4):
+    """Let the panel's timers and layouts run; one may start another."""
+    for _ in range(8):
         slicer.app.processEvents()
 
 

@@ -39,7 +39,7 @@ def test_apply_says_why_it_is_disabled_until_it_can_run(panel, knee_model_file, 
     assert not reason()
     user.choose(tab.landmarksBox, landmarks)
     landmarks.UnsetNthControlPointPosition(2)
-    assert "Place shaft" in reason()
+    assert "Still to place: shaft" in reason()
     user.enter_path(panel.modelEdit, "")
     assert "Choose a model" in reason()
 
@@ -48,7 +48,7 @@ def test_landmarks_are_asked_for_one_after_another_then_apply_shows_a_result(rea
     tab, (volume, known) = ready.segment, loaded
     user.press(tab.placeButton)
     for name, hint in knee_model.hints.items():
-        assert name in tab.hint.text and hint in tab.hint.text
+        assert name in tab.hint.text and hint[1:] in tab.hint.text
         user.click_in_view(known.GetNthControlPointPosition(known.GetControlPointIndexByLabel(name)))
     assert not tab.placeButton.checked and not tab.hint.visible
 

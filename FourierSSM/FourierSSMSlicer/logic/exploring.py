@@ -19,7 +19,7 @@ from ..dependencies import ensureInstalled
 from ..job import Steps, command, despiteFailedCases, job, keptOnSuccess
 from ..scene import display
 from ..scene.frame import WORLD, Frame
-from ..scene.links import addNode, linked, part, parts, remove
+from ..scene.links import addNode, link, linked, part, parts, remove
 from ..scene.segments import labelsOf, segmentNames
 from .loading import ModelSource, loadModel, whileUnchanged
 from .results import colourByUncertainty
@@ -128,6 +128,7 @@ class ExploringLogic(ScriptedLoadableModuleLogic):
                 raise InputError(str(error).replace(str(partial), name)) from error
             mesh, arrays = display.readSurface(whole)
         node = addNode("vtkMRMLModelNode", f"{name} completed")
+        link(node, "completes", partialNode)
         display.setSurface(node, mesh, frame, **arrays)
         colourByUncertainty([node])
         return node

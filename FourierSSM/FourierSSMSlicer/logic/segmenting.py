@@ -107,6 +107,8 @@ class SegmentingLogic:
         result = self._result(segmentationNode) if visible else None
         if result and not len(result.model.template.contours):
             raise InputError("This model is a registered mesh, so its results have no contours.")
+        for surface in self.surfaces(segmentationNode):
+            surface.GetDisplayNode().SetOpacity(0.35 if visible else 1.0)  # The contours lie in it.
         return showContours(segmentationNode, result)
 
     def showMeasure(

@@ -15,7 +15,7 @@ from .form import MODELS, Form, obstacle
 from .segmentTab import SegmentTab
 from .session import Session
 from .watch import Watch
-from .widgets import note, row, say
+from .widgets import atTop, note, row, say
 
 
 class Panel:
@@ -34,7 +34,7 @@ class Panel:
         ]
         self.tabs = qt.QTabWidget()
         for title, tab in zip(("Segment", "Build", "Explore", "Batch"), self._tabs, strict=True):
-            self.tabs.addTab(tab.form.widget, title)
+            self.tabs.addTab(atTop(tab.form.widget), title)
         self.tabs.connect("currentChanged(int)", session.refresh)
 
         form = self.form = Form(session)

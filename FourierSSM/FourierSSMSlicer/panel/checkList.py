@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import qt
 
 from .form import Form
-from .widgets import fitHeight, plainTable
+from .widgets import fitToRows, plainTable
 
 Row = tuple[bool, Sequence[str]]
 """Whether it is ticked, and its cells."""
@@ -36,4 +36,4 @@ class CheckList:
                 for column, text in enumerate(cells):
                     table.setItem(number, column, qt.QTableWidgetItem(text))
                 table.item(number, 0).setCheckState(qt.Qt.Checked if ticked else qt.Qt.Unchecked)
-        fitHeight(table, 6)
+        fitToRows(table, 6)

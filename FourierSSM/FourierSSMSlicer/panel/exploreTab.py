@@ -7,6 +7,7 @@ import slicer
 from FourierSSMLib.files.inputs import existing_file
 
 from ..logic.exploring import DIFFERENCE_FILE, REPORT_FILE
+from ..scene.links import linked
 from . import views
 from .form import TABLES, Form, obstacle, require
 from .modeSliders import ModeSliders
@@ -112,5 +113,9 @@ class ExploreTab:
         self.session.run(self.logic.startCompletion(self.settings["model"], partial, side, structure), self._completed)
 
     def _completed(self, node: slicer.vtkMRMLModelNode) -> None:
+        partial = linked(node, "completes")
+        if partial and partial.IsA("vtkMRMLModelNode"):
+            partial.SetDisplayVisibility(False)  # Two surfaces in one place would flicker through each other.
+        node.GetDisplayNode().SetVisibility2D(True)
         views.lookAt([node])
-        self.session.tell(f"Added '{node.GetName()}'. The warmer its colour, the more it is a guess.")
+        self.session.tell(f"Showing '{node.GetName()}'. The warmer its colour, the more it is a guess.")

@@ -112,7 +112,9 @@ class SegmentTab:
         hints, name = self.session.model().hints, self._unplaced()[0]
         if name not in hints:
             return ""
-        return f"Click {name} ({list(hints).index(name) + 1} of {len(hints)}). {hints[name]}"
+        return (
+            f"Click {name} ({list(hints).index(name) + 1} of {len(hints)}): {hints[name][:1].lower()}{hints[name][1:]}"
+        )
 
     def _place(self) -> None:
         """Stop, go on with an unfinished list, or start afresh."""
@@ -135,4 +137,4 @@ class SegmentTab:
         scanOf(self.scan())
         placed = Frame.of(self.scan()).pointsOf(self.landmarks())
         missing = ", ".join(self._unplaced() or list(names)[len(placed) :])
-        require(not placed or len(placed) >= len(names), f"Place {missing} too, or set Landmarks to None.")
+        require(not placed or len(placed) >= len(names), f"Still to place: {missing}. Or set Landmarks to None.")

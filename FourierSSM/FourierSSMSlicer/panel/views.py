@@ -23,10 +23,11 @@ def showScan(volumeNode: slicer.vtkMRMLScalarVolumeNode) -> None:
 
 
 def lookAt(nodes: Sequence[slicer.vtkMRMLModelNode], slices: bool = True) -> None:
-    """Centre the views on some surfaces, and hide our other surfaces, unless they are of the same scan."""
+    """Centre the views on some surfaces, and hide our other surfaces and lines, unless they are of the same scan."""
     scans = {linked(linked(node, "owner"), "scan") for node in nodes} - {None}
-    for node in slicer.util.getNodesByClass("vtkMRMLModelNode"):
-        if linked(node, "owner") and node not in nodes and linked(linked(node, "owner"), "scan") not in scans:
+    for node in slicer.util.getNodesByClass("vtkMRMLDisplayableNode"):
+        ours = linked(node, "owner") or linked(node, "completes")
+        if ours and node not in nodes and linked(linked(node, "owner"), "scan") not in scans:
             node.SetDisplayVisibility(False)
     if not nodes:
         return

@@ -37,6 +37,16 @@ def row(first: qt.QWidget, *others: qt.QWidget, even: bool = False) -> qt.QWidge
     return widget
 
 
+def atTop(widget: qt.QWidget) -> qt.QWidget:
+    """Keep a form's rows together in a tab that is as tall as the tallest."""
+    page = qt.QWidget()
+    layout = qt.QVBoxLayout(page)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.addWidget(widget)
+    layout.addStretch(1)
+    return page
+
+
 def soon(action: Callable[[], None]) -> qt.QTimer:
     """A timer that, once started, runs `action` when Slicer is next idle."""
     timer = qt.QTimer()
@@ -82,15 +92,14 @@ class Grid:
         for number, cells in enumerate(rows):
             for column, heading in enumerate(headings):
                 table.setItem(number, column, qt.QTableWidgetItem(cells[heading]))
-        for column in range(len(headings) - 1):
-            table.resizeColumnToContents(column)
-        fitHeight(table, self._visibleRows)
+        fitToRows(table, self._visibleRows)
 
 
-def fitHeight(table: qt.QTableWidget, mostRows: int) -> None:
-    """As tall as its rows, with room for the heading and a scroll bar."""
-    height = table.verticalHeader().defaultSectionSize
-    table.setFixedHeight(height * (min(table.rowCount, mostRows) + 2))
+def fitToRows(table: qt.QTableWidget, mostRows: int) -> None:
+    """Columns as wide as their text, and as tall as its rows with room for the heading and a scroll bar."""
+    for column in range(table.columnCount - 1):
+        table.resizeColumnToContents(column)
+    table.setFixedHeight(table.verticalHeader().defaultSectionSize * (min(table.rowCount, mostRows) + 2))
 
 
 def plainName(column: str) -> str:

@@ -105,7 +105,7 @@ def setContours(node: slicer.vtkMRMLModelNode, stacks: Iterable[np.ndarray], fra
     node.SetAndObserveTransformNodeID(frame.parentID)
     node.SetAndObservePolyData(polydata)
     node.GetDisplayNode().SetColor(0.1, 0.1, 0.1)
-    node.GetDisplayNode().SetLineWidth(2)
+    node.GetDisplayNode().SetLineWidth(1)
 
 
 def addPoints(name: str, points: Mapping[str, np.ndarray | None], frame: Frame) -> slicer.vtkMRMLMarkupsFiducialNode:
