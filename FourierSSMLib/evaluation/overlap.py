@@ -55,8 +55,8 @@ def _short_of_lids(grid: Volume, truth: np.ndarray, template: Template, shape: S
     if not (template.lid[own].any() and truth.any()):
         return judged
     steps = shape.pose.axes[2] @ grid.affine[:3, :3]
-    heights = sum(step * index for step, index in zip(steps, np.indices(truth.shape, sparse=True), strict=True))
-    heights = heights + shape.pose.to_frame(grid.affine[:3, 3])[2]
+    k, j, i = np.indices(truth.shape, sparse=True)
+    heights = steps[0] * k + steps[1] * j + steps[2] * i + shape.pose.to_frame(grid.affine[:3, 3])[2]
     lids, middle = shape.points[own & template.lid, 2], shape.points[own, 2].mean()
     if (lids > middle).any():
         judged &= heights <= min(lids[lids > middle].min() - grid.spacing.max(), heights[truth].max())

@@ -24,10 +24,11 @@ class Spheres(NamedTuple):
 DETAIL_MODES = 16
 LEAST_DETAIL = 0.01
 """Over the shape's radius: shapes that are nearly alike still get some freedom."""
-WIDE_DETAIL = Spheres(2.0, 10, 0.4)
+WIDE_DETAIL = Spheres(2.0, 10, 0.3)
 NARROW_DETAIL = Spheres(0.8, 60, 0.45)
-BULGES = Spheres(0.6, 130, 0.22)
-SHIFTS = Spheres(0.6, 130, 0.12)
+WIDE_BULGES = Spheres(1.3, 25, 0.18)
+NARROW_BULGES = Spheres(0.5, 160, 0.25)
+SHIFTS = Spheres(0.6, 130, 0.11)
 EACH_STRUCTURE = Spheres(1.6, 12, 0.4)
 
 
@@ -39,7 +40,13 @@ def multiscale(examples: Examples, random: np.random.Generator) -> np.ndarray:
     points, owner, detail = examples.mean, examples.template.owner, _detail(examples)
     size = max(float(np.linalg.norm(detail)) / len(points) ** 0.5, LEAST_DETAIL * examples.radius)
     axes, normals = size * np.eye(points.shape[1])[:, None], size * _normals(examples)[None]
-    moves = [(WIDE_DETAIL, detail), (NARROW_DETAIL, detail), (BULGES, normals), (SHIFTS, axes)]
+    moves = [
+        (WIDE_DETAIL, detail),
+        (NARROW_DETAIL, detail),
+        (WIDE_BULGES, normals),
+        (NARROW_BULGES, normals),
+        (SHIFTS, axes),
+    ]
     windows = [(_windows(spheres, points, examples), fields) for spheres, fields in moves]
     for structure in np.unique(owner) if np.ptp(owner) else ():
         own = owner == structure
