@@ -16,23 +16,25 @@ class CutEnd:
 
     normal: np.ndarray
     offset: float
+    floor: float
+    """The z below which nothing counts as cut: a steep plane would meet the bone again further down."""
 
     @classmethod
     def of(cls, mesh: Mesh) -> "CutEnd":
         vectors, centres = mesh.face_vectors, mesh.points[mesh.faces].mean(1)
         top = mesh.points[:, 2].max()
         end = (centres[:, 2] > top - 6) & (unit(vectors)[:, 2] > 0.6)
-        if not end.any():
-            return cls(np.array([0, 0, 1.0]), top - DEPTH)
+        if vectors[end, 2].sum() < 1e-3 * mesh.area:
+            return cls(np.array([0, 0, 1.0]), top - DEPTH, top - DEPTH)
         for reach in (3.0, 1.5):
             normal = unit(vectors[end].sum(0))
             offset = np.average(centres[end] @ normal, weights=vectors[end, 2])
             end = (centres @ normal > offset - reach) & (centres[:, 2] > top - 25) & (unit(vectors)[:, 2] > 0.3)
-        return cls(normal, float(offset - DEPTH))
+        return cls(normal, float(offset - DEPTH), float(mesh.points[mesh.faces[end], 2].min() - 2 * DEPTH))
 
     def height(self, points: np.ndarray) -> np.ndarray:
         """Millimetres above the plane."""
-        return points @ self.normal - self.offset
+        return np.minimum(points @ self.normal - self.offset, points[..., 2] - self.floor)
 
     def extruded(self, mesh: Mesh, length: float) -> Mesh:
         """The mesh with its end drawn out along z, so that it can be cut into contours above where it stopped."""
