@@ -7,24 +7,27 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from FourierSSMLib.building import build, train
 from matplotlib.figure import Figure
 
 from FourierSSMLib import analyze, complete, load, segment_cases
 from FourierSSMLib.analysis.comparison import Displacements, shape_difference, without_phase
 from FourierSSMLib.analysis.findings import Findings
 from FourierSSMLib.analysis.measures import add_cardiac_function, measure
+from FourierSSMLib.analysis.measures.femur import femur_measures
+from FourierSSMLib.analysis.measures.heart import WALL_COLUMNS
 from FourierSSMLib.analysis.permutation import LEVEL
+from FourierSSMLib.building import build, train
 from FourierSSMLib.cases import Case
 from FourierSSMLib.files.cases import read_cases
 from FourierSSMLib.files.landmarks import read_landmarks
-from FourierSSMLib.files.scans import read_scan
+from FourierSSMLib.files.scans import read_scan, write_scan
 from FourierSSMLib.files.surfaces import read_surface
 from FourierSSMLib.geometry.distance import SurfaceFinder
 from FourierSSMLib.geometry.mesh import Mesh
 from FourierSSMLib.labelled import read_training_set
 from FourierSSMLib.model import Model
 from FourierSSMLib.settings import Settings
+from FourierSSMLib.shapes.template import Shape
 
 from .common import data_folder, output_folder
 from .phantoms import femur_phantom, heart_phantom, random_pose
@@ -34,15 +37,32 @@ HEART = {"rv": 1, "myocardium": 2, "lv": 3}
 
 
 def phantoms(given: Path | None) -> None:
-    """The worst error of each measure over ten femur and ten heart phantoms."""
+    """Each measure's error on ten phantoms of each kind, then on five femur phantoms read from their label maps."""
     for anatomy, make in (("distal-femur", femur_phantom), ("heart", heart_phantom)):
-        errors: dict[str, list[float]] = {}
-        for phantom in (make(np.random.default_rng(seed)) for seed in range(10)):
-            values = measure(anatomy, phantom.template, phantom.shape, phantom.labels).values
-            for column, truth in phantom.truth.items():
-                errors.setdefault("wall_mm" if column.startswith("wall") else column, []).append(values[column] - truth)
-        for column, own in errors.items():
-            print(f"{column:32} {np.abs(own).max():.2f}")
+        solids = [make(np.random.default_rng(seed)) for seed in range(10)]
+        measured = [measure(anatomy, solid.template, solid.shape, solid.labels).values for solid in solids]
+        _print_differences(f"{anatomy} phantoms", [solid.truth for solid in solids], measured)
+    solids, folder = [femur_phantom(np.random.default_rng(seed)) for seed in range(5)], output_folder("phantoms")
+    cases = []
+    for number, solid in enumerate(solids):
+        write_scan(path := folder / f"{number}.nrrd", solid.labels)
+        cases.append(Case(str(number), segmentation=path, side="left" if solid.shape.pose.mirrored else "right"))
+    rows = analyze(_shapes_model(given, cases, "distal-femur", {"femur": 1}), cases, folder, export=()).rows
+    _print_differences("femur phantoms, through analyze", [solid.truth for solid in solids], rows)
+
+
+def surfaces(given: Path | None) -> None:
+    """Measures on the model's points against those on the original surface, for the last 10 femurs."""
+    cases, exact, modelled = read_cases(data_folder() / "femur-surfaces/cases.csv"), [], []
+    model = _shapes_model(given, cases[:40], "distal-femur", None)
+    for labelled in read_training_set(cases[40:], anatomy="distal-femur", images=False).cases:
+        shape = model.shape_of(labelled)
+        whole = labelled.reference.surface.in_frame(shape.pose)
+        template = replace(model.template, faces=whole.faces, owner=np.zeros(len(whole.points), int))
+        original = Shape(whole.points, whole.points[:, 2] < shape.points[:, 2].max(), shape.pose)
+        exact.append(femur_measures(template, original).values)
+        modelled.append(femur_measures(model.template, shape).values)
+    _print_differences("model's points against the surface", exact, modelled)
 
 
 def sexes(given: Path | None) -> None:
@@ -95,8 +115,8 @@ def completion(given: Path | None) -> None:
     for name, rows in results.items():
         mean, worst, kept, within, side = np.mean(rows, 0)
         print(
-            f"{name:18} missing surface {mean:.2f} mm (worst case {max(rows)[0]:.2f}, worst point {worst:.2f}), "
-            f"given surface {kept:.2f} mm, within 1 SD {within:.0%}, side right {side:.0%}"
+            f"{name:18} missing surface {mean:.2f} mm (worst case {np.max(rows, 0)[0]:.2f}), "
+            f"worst point {worst:.2f} mm, given surface {kept:.2f} mm, within 1 SD {within:.0%}, side right {side:.0%}"
         )
 
 
@@ -207,23 +227,27 @@ def _reclicked(model: Model, cases: Sequence[Case], in_plane: bool) -> None:
         for rows, landmarks in zip(rounds, (clicks, moved), strict=True):
             values = model.segment(scan, landmarks, side=case.side).measures
             rows.append({"id": case.id, "subject": case.subject, "phase": case.phase, **values})
-    changes: dict[str, list[float]] = {}
     for rows in rounds:
         add_cardiac_function(rows)
-    for before, after in zip(*rounds, strict=True):
-        for column, value in before.items():
-            if isinstance(value, float) and after[column] is not None:
-                changes.setdefault("wall_mm" if column.startswith("wall") else column, []).append(
-                    abs(after[column] - value)
-                )
-    for column, own in changes.items():
-        print(f"{column:32} n {len(own):4}  mean change {np.mean(own):6.2f}  largest {max(own):6.2f}")
+    _print_differences("fresh clicks", *rounds)
+
+
+def _print_differences(title: str, before: Sequence[dict], after: Sequence[dict]) -> None:
+    differences: dict[str, list[float]] = {}
+    for first, second in zip(before, after, strict=True):
+        for column, value in first.items():
+            if isinstance(value, float) and second[column] is not None:
+                name = "wall_mm" if column in WALL_COLUMNS else column
+                differences.setdefault(name, []).append(abs(second[column] - value))
+    print(title)
+    for column, own in differences.items():
+        print(f"  {column:32} n {len(own):4}  mean {np.mean(own):7.2f}  largest {max(own):7.2f}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True)
-    for figure in (phantoms, sexes, diagnoses, speed, completion, ejection, heart_clicks, femur_clicks):
+    for figure in (phantoms, surfaces, sexes, diagnoses, speed, completion, ejection, heart_clicks, femur_clicks):
         command = commands.add_parser(figure.__name__.replace("_", "-"), help=figure.__doc__)
         command.add_argument("--model", type=Path, help="use this model instead of building one")
         command.set_defaults(run=figure)

@@ -17,11 +17,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--by", metavar="COLUMN", help="compare this column's groups, or test the trend with its numbers")
     add(
         "--export",
-        nargs="*",
-        choices=EXPORTS,
+        nargs="+",
+        choices=(*EXPORTS, "none"),
         default=DEFAULT_EXPORTS,
         metavar="FORMAT",
-        help=f"write the shapes as any of {', '.join(EXPORTS)}, or as none (default: {' '.join(DEFAULT_EXPORTS)})",
+        help=f"write the shapes as any of {', '.join(EXPORTS)}, or none (default: {' '.join(DEFAULT_EXPORTS)})",
     )
     add("--seed", type=whole_number, default=0, metavar="N", help="for the shuffles (default: %(default)s)")
     add("--overwrite", action="store_true", help="replace files in DIR that you made or edited")
@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
     from ..analysis.cohort import REPORT, analyze
     from ..analysis.members import UNSEGMENTED
 
-    options = {name: getattr(arguments, name) for name in ("export", "seed", "overwrite")}
+    options = {"export": set(arguments.export) - {"none"}, "seed": arguments.seed, "overwrite": arguments.overwrite}
     findings = analyze(arguments.model, arguments.cases, arguments.output, arguments.by, progress, **options)
     print(*findings.summary, f"Report: {arguments.output / REPORT}", sep="\n")
     for row in findings.failed:
