@@ -73,6 +73,6 @@ class FourierSSMTest(ScriptedLoadableModuleTest):
     def test_demo_knee_is_segmented(self) -> None:
         from FourierSSMSlicer.selfTest import segmentDemoKnee
 
-        self.delayDisplay("Segmenting a synthetic knee. The first run builds a model, which takes a minute.")
+        self.delayDisplay("Segmenting a synthetic knee. The first run builds a model, which takes a while.")
         self.assertGreater(segmentDemoKnee(), 0.9)
         self.delayDisplay("Passed")

@@ -15,14 +15,16 @@ from FourierSSMLib.files.scans import read_scan, write_scan
 from Testing.slicer_harness import application, user, views
 
 VIEW_SIZE = 340
+TAB_BAR_AND_MARGINS = 50
 
 
 def save(name: str, panel, *shown: views.View) -> None:
     """The panel, with the views beside it."""
     user.settle()
-    page = panel.tabs.currentWidget()
-    height = panel.tabs.y + page.mapTo(panel.tabs, page.rect.topLeft()).y() + page.sizeHint.height() + 8
-    panel.widget.window().setFixedHeight(height + 40)
+    height = (
+        panel.widget.sizeHint.height() - panel.tabs.sizeHint.height() + panel.tabs.currentWidget().sizeHint.height()
+    )
+    panel.widget.window().setFixedHeight(height + TAB_BAR_AND_MARGINS)
     user.settle()
     grabbed = ImageQt.fromqpixmap(panel.widget.grab())
     sheet = Image.new(

@@ -6,6 +6,7 @@ from slicer_harness import user
 
 from FourierSSMLib import load
 from FourierSSMLib.files.cases import read_cases
+from FourierSSMLib.files.scans import read_scan
 
 
 def draw_eggs(count):
@@ -78,6 +79,26 @@ def test_the_scenes_cases_build_a_model_and_it_can_be_rebuilt(panel, tab, eggs, 
     rebuilt = tab.logic.startRebuild(tmp_path / "egg.fssm", tmp_path / "egg-cases" / "cases.csv").wait()
     assert rebuilt.model == tmp_path / "egg-2.fssm"
     assert (load(rebuilt.model).structures, load(rebuilt.model).settings) == (model.structures, model.settings)
+
+
+def test_a_segmentation_drawn_on_a_scan_is_saved_with_it(logic, loaded, quick_builds, tmp_path):
+    volume, _ = loaded
+    user.transform(volume, matrix=user.turned_and_shifted())
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", "../drawn")
+    node.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
+    node.SetReferenceImageGeometryParameterFromVolumeNode(volume)
+    mask = np.zeros_like(slicer.util.arrayFromVolume(volume), np.uint8)
+    mask[10:20, 30:35, 5:25] = 1
+    key = node.GetSegmentation().AddEmptySegment("", "bone")
+    slicer.util.updateSegmentBinaryLabelmapFromArray(mask, node, key, volume)
+    job = logic.startBuild([node], tmp_path / "bone.fssm")
+    job.poll()
+    (case,) = read_cases(tmp_path / "bone-cases" / "cases.csv")
+    scan, labels = read_scan(case.images[0]), read_scan(case.segmentation)
+    job.cancel()
+    assert case.id == "../drawn" and tmp_path / "bone-cases" in case.segmentation.resolve().parents
+    assert np.array_equal(scan.voxels, slicer.util.arrayFromVolume(volume))
+    assert np.array_equal(labels.voxels, mask) and np.allclose(labels.affine, scan.affine)
 
 
 def test_cross_validation_is_shown(panel, tab, eggs):

@@ -64,7 +64,7 @@ def colourByUncertainty(nodes: Sequence[slicer.vtkMRMLModelNode]) -> None:
     """The scale ends at a whole millimetre, so that like results can be compared by eye."""
     arrays = [display.pointArrays(node.GetPolyData()) for node in nodes]
     values = np.concatenate([each[UNCERTAINTY_ARRAY] for each in arrays])
-    top = max(1.0, float(np.ceil(np.percentile(values, 75))))
+    top = max(1.0, float(np.ceil(np.percentile(values, 90))))
     display.colourBy(nodes, UNCERTAINTY_ARRAY, display.UNCERTAINTY, (0.0, top))
 
 

@@ -15,7 +15,7 @@ from .form import MODELS, Form, obstacle
 from .segmentTab import SegmentTab
 from .session import Session
 from .watch import Watch
-from .widgets import atTop, note, row, say
+from .widgets import filler, note, row, say
 
 
 class Panel:
@@ -34,7 +34,8 @@ class Panel:
         ]
         self.tabs = qt.QTabWidget()
         for title, tab in zip(("Segment", "Build", "Explore", "Batch"), self._tabs, strict=True):
-            self.tabs.addTab(atTop(tab.form.widget), title)
+            tab.form.add(filler())
+            self.tabs.addTab(tab.form.widget, title)
         self.tabs.connect("currentChanged(int)", session.refresh)
 
         form = self.form = Form(session)
@@ -42,7 +43,7 @@ class Panel:
         self.modelEdit = form.path("model", "A shape model that you have built or been given.", MODELS)
         self.tryButton = form.button(
             "Try it",
-            "Build a model of synthetic knees and segment another. Takes about a minute the first time.",
+            "Build a model of synthetic knees and segment another. The first time takes up to a minute.",
             lambda: session.run(logic.startDemo(), self._showDemo),
             session.requireIdle,
         )

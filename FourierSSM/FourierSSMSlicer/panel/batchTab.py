@@ -42,10 +42,12 @@ class BatchTab:
         self.results.show(
             [{"case": cells["id"], "status": cells["status"], "reason": cells["reason"]} for cells in rows]
         )
-        if current >= 0:
-            self.results.widget.selectRow(current)
-        described = f"{rows[current]['id']} ({current + 1} of {len(rows)}). {rows[current]['reason']}" if rows else ""
-        say(self.caseNote, f"{described}\nTo correct it, go to the Segment tab." if current >= 0 else "")
+        if current < 0:
+            say(self.caseNote, "")
+            return
+        self.results.widget.selectRow(current)
+        case = f"{rows[current]['id']} ({current + 1} of {len(rows)}): {rows[current]['reason'] or 'OK'}"
+        say(self.caseNote, f"{case}\nTo correct it, go to the Segment tab.")
 
     def _canRun(self) -> None:
         self.session.model()

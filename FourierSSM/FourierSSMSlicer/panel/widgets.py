@@ -37,14 +37,11 @@ def row(first: qt.QWidget, *others: qt.QWidget, even: bool = False) -> qt.QWidge
     return widget
 
 
-def atTop(widget: qt.QWidget) -> qt.QWidget:
-    """Keep a form's rows together in a tab that is as tall as the tallest."""
-    page = qt.QWidget()
-    layout = qt.QVBoxLayout(page)
-    layout.setContentsMargins(0, 0, 0, 0)
-    layout.addWidget(widget)
-    layout.addStretch(1)
-    return page
+def filler() -> qt.QWidget:
+    """Takes the spare height of a tab, which is as tall as the tallest, so that its rows stay together."""
+    widget = qt.QWidget()
+    widget.setSizePolicy(qt.QSizePolicy.Preferred, qt.QSizePolicy.Expanding)
+    return widget
 
 
 def soon(action: Callable[[], None]) -> qt.QTimer:
@@ -62,6 +59,7 @@ def plainTable(editable: bool) -> qt.QTableWidget:
         table.setEditTriggers(qt.QAbstractItemView.NoEditTriggers)
         table.setSelectionBehavior(qt.QAbstractItemView.SelectRows)
     table.setSelectionMode(qt.QAbstractItemView.SingleSelection)
+    table.setSizePolicy(qt.QSizePolicy.Expanding, qt.QSizePolicy.Fixed)
     table.wordWrap = False
     rows = table.verticalHeader()
     rows.visible, rows.defaultSectionSize = False, rows.minimumSectionSize + 4
@@ -105,6 +103,6 @@ def fitToRows(table: qt.QTableWidget, mostRows: int) -> None:
 def plainName(column: str) -> str:
     """`shaft_width_mm` as `Shaft width (mm)`."""
     units = {"mm": "mm", "mm2": "mm²", "cm2": "cm²", "ml": "ml", "g": "g", "deg": "°", "percent": "%"}
-    *words, last = column.split("_")
+    *words, last = (word.upper() if word in ("lv", "rv", "edv", "esv") else word for word in column.split("_"))
     text = " ".join([*words, f"({units[last]})" if words and last in units else last])
     return text[:1].upper() + text[1:]
