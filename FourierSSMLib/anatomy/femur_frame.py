@@ -27,7 +27,9 @@ MEDIAL_DROP = 8.1
 """How much lower the medial condyle usually reaches than the lateral one, along Berg's axis."""
 TIPS_APART = 48.0
 SHAFT_CLICK = 90.0
-ROUNDS = 5
+ROUNDS = 25
+SETTLED = 4e-4
+"""Radians: a turn this small ends the iteration."""
 LEAST_VOLUME = 5000.0
 """Cubic millimetres: a twentieth of an adult's condyles."""
 
@@ -143,7 +145,10 @@ def _refined(whole: Bone, pose: Pose, medial_drop: float, rounds: int) -> Pose:
         sideways = ((minus_tip - plus_tip) / size - medial_drop) / TIPS_APART
         z = unit(np.array([sideways, (back + SHAFT_AHEAD * size) / max(up, 15 * size), 1]))
         y = unit(np.cross(z, plus - minus))
-        pose = pose.after(Pose(np.array([np.cross(y, z), y, z]), (plus + minus) / 2))
+        axes = np.array([np.cross(y, z), y, z])
+        pose = pose.after(Pose(axes, (plus + minus) / 2))
+        if np.abs(axes - np.eye(3)).max() < SETTLED:
+            break
     return pose
 
 
