@@ -6,8 +6,8 @@ from time import perf_counter
 
 from .progress import Progress, silent
 
-TRAINING_KNEES = 8
-EFFORT = 0.15
+TRAINING_KNEES = 12
+EFFORT = 0.1
 """Synthetic knees are easy: longer training gains nothing on them."""
 MODEL_FILE = "demo.fssm"
 TRAIN_TABLE = "cases.csv"

@@ -54,7 +54,7 @@ def repeated(table: Path, count: int, folder: Path) -> Path:
 def resuming(size: float, folder: Path, model: Path | None) -> None:
     hippocampus, count = data_folder() / "hippocampus", round(1000 * size)
     if model is None:
-        run("build", hippocampus / "train.csv", "-o", model := folder / "hippocampus.fssm")
+        run("build", hippocampus / "train.csv", "--effort", size, "-o", model := folder / "hippocampus.fssm")
     few, many = (repeated(hippocampus / "test.csv", rows, folder) for rows in (count // 10, count))
     small, whole = run("segment", model, few, "-o", folder / "few"), run("segment", model, many, "-o", folder / "whole")
     print(f"Batch of {count // 10}: {small}\nBatch of {count}: {whole} ({whole.megabytes / small.megabytes:.2f} times)")
@@ -75,7 +75,7 @@ def large_scan(size: float, folder: Path, model: Path | None) -> None:
     """A thigh CT, resampled into the field of view of a whole-body scan."""
     if model is None:
         surfaces, model = data_folder() / "femur-surfaces" / "cases.csv", folder / "femur.fssm"
-        run("build", surfaces, "--anatomy", "distal-femur", "-o", model)
+        run("build", surfaces, "--anatomy", "distal-femur", "--effort", size, "-o", model)
     case = read_cases(data_folder() / "femur-ct" / "cases.csv")[0]
     write_cases(folder / "ct.csv", [case])
     thigh, shape = sitk.ReadImage(case.images[0]), np.array([512, 512, round(1500 * size)])
@@ -94,7 +94,7 @@ def large_scan(size: float, folder: Path, model: Path | None) -> None:
 def large_training_set(size: float, folder: Path, model: Path | None) -> None:
     counts = max(round(25 * size), 3), round(250 * size)
     tables = (repeated(data_folder() / "hippocampus" / "train-large.csv", count, folder) for count in counts)
-    few, many = (run("build", table, "-o", table.with_suffix(".fssm")) for table in tables)
+    few, many = (run("build", table, "--effort", size, "-o", table.with_suffix(".fssm")) for table in tables)
     print(f"Build from {counts[0]}: {few}\nBuild from {counts[1]}: {many} ({many.seconds / few.seconds:.1f} times)")
 
 
@@ -104,7 +104,9 @@ PARTS = {"resume": resuming, "ct": large_scan, "build": large_training_set}
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=PARTS)
-    parser.add_argument("--size", type=float, default=1, help="share of the full size, such as 0.1")
+    parser.add_argument(
+        "--size", type=float, default=1, help="share of the full sizes and training effort, such as 0.1"
+    )
     parser.add_argument("--model", type=Path, help="with --only resume or ct: use this model rather than build one")
     arguments = parser.parse_args()
     folder = output_folder("cohort")

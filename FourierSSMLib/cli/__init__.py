@@ -1,6 +1,7 @@
 """The command line. Each command is a module with `add_arguments` and `run`, and imports the library inside `run`."""
 
 import argparse
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -33,6 +34,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             return arguments.run(arguments, progress)
     except InputError as error:
         problem = str(error)
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Without this, Python's last flush would complain too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
     except OSError as error:
         problem = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     except MemoryError:
