@@ -114,7 +114,6 @@ slicerMacroBuildScriptedModule(
     fit/__init__.py
     fit/calibration.py
     fit/corrections.py
-    fit/ends.py
     fit/labelling.py
     fit/learned.py
     fit/nmi.py
