@@ -18,10 +18,11 @@ BLOCK = 2.05
 DEPTH = 62.0
 """A usual femur's condyles from front to back. The heights below are millimetres above its tip, and scale with it."""
 CONDYLE_TOP = 30.0
+CONDYLE_SHELF = 42.0
 FLARE_TOP = 50.0
 SIGHT = 57.0
 """The frame looks no higher than this, so that it is the same for a whole bone and for what a knee scan shows."""
-SHAFT_AHEAD = 4.4
+SHAFT_AHEAD = 5.5
 """How far the shaft's centre at that height usually lies in front of the lower end's centroid, along Berg's axis."""
 MEDIAL_DROP = 8.1
 """How much lower the medial condyle usually reaches than the lateral one, along Berg's axis."""
@@ -57,8 +58,9 @@ class Bone:
         weights = self.weights * share
         return weights @ self.filling / max(weights.sum(), 1e-9)
 
-    def section_centre(self, level: float, thickness: float) -> np.ndarray:
-        return self.centroid((1 - np.abs(self.filling[:, 2] - level) / thickness).clip(0))
+    def near(self, axis: int, level: float, thickness: float) -> np.ndarray:
+        """Each point's share in the section at a level along an axis."""
+        return (1 - np.abs(self.filling[:, axis] - level) / thickness).clip(0)
 
     def below(self, level: float, blur: float) -> np.ndarray:
         """Each point's share in the part below a level. The soft border lets the iteration settle."""
@@ -92,7 +94,7 @@ def find_frame(mask: Volume, mirrored: bool | None) -> Frame:
     distal = pose.to_frame(filling)[:, 2] < SHAFT_CLICK * size
     near_knee = pose.to_frame(surface.points)[:, 2] < (SHAFT_CLICK + 40) * size
     bone = Bone(filling[distal], shares.voxels[filled][distal], surface.part(near_knee))
-    pose = _refined(bone, pose, 0, 2)
+    pose = _refined(bone, pose, 0, 3)
     leftness = _leftness(bone.seen_from(pose))
     if leftness > 0 if mirrored is None else mirrored:
         pose = pose.after(Pose(np.diag([-1.0, 1, 1]), np.zeros(3)))
@@ -117,7 +119,7 @@ def _condyle_tips(bone: Bone, tip: float, size: float) -> list[float]:
 
 
 def _shaft_centre(bone: Bone, tip: float, size: float) -> np.ndarray:
-    return bone.section_centre(min(tip + SHAFT_CLICK * size, shaft_reach(bone.surface) - 4 * size), 3 * size)
+    return bone.centroid(bone.near(2, min(tip + SHAFT_CLICK * size, shaft_reach(bone.surface) - 4 * size), 3 * size))
 
 
 def _halves(points: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
@@ -130,26 +132,39 @@ def _halves(points: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
 
 def _refined(whole: Bone, pose: Pose, medial_drop: float, rounds: int) -> Pose:
     """Berg's iteration: measure the centres in the present frame, and move the frame onto them."""
-    start = whole.surface.in_frame(pose)
+    start, first_z = whole.surface.in_frame(pose), pose.axes[2]
     cut_end = CutEnd.of(start).height(start.points) >= 0
     for _ in range(rounds):
         bone = whole.seen_from(pose)
         tip, size = tip_and_size(bone.surface.points)
         plus, minus = _condyle_centres(bone, tip, size)
-        sight = min(tip + SIGHT * min(size, 1), bone.surface.points[cut_end, 2].min() - 2 * size)
-        lower_end = bone.centroid(bone.below(min(tip + FLARE_TOP * size, sight), 4 * size))
-        _, back, up = bone.section_centre(sight, 4.5 * size) - lower_end
+        end = bone.surface.points[cut_end, 2]
+        sight = min(tip + SIGHT * min(size, 1), (end.min() + end.mean()) / 2 - 3 * size)
+        backwards = _backward_tilt(bone, tip, size, sight, first_z @ pose.axes[1])
         # Seen from the front the flare is a cone, whose sections stay centred on any axis through its apex.
         # So the sideways tilt is taken from the condyles.
         plus_tip, minus_tip = _condyle_tips(bone, tip, size)
         sideways = ((minus_tip - plus_tip) / size - medial_drop) / TIPS_APART
-        z = unit(np.array([sideways, (back + SHAFT_AHEAD * size) / max(up, 15 * size), 1]))
+        z = unit(np.array([sideways, backwards, 1]))
         y = unit(np.cross(z, plus - minus))
         axes = np.array([np.cross(y, z), y, z])
         pose = pose.after(Pose(axes, (plus + minus) / 2))
         if np.abs(axes - np.eye(3)).max() < SETTLED:
             break
     return pose
+
+
+def _backward_tilt(bone: Bone, tip: float, size: float, sight: float, otherwise: float) -> float:
+    """The slope towards +y that aims z at the shaft, whose section at z = `sight` is whole.
+
+    A stub that ends at the condyles shows no shaft to aim at, and gets the slope `otherwise`.
+    """
+    section = bone.near(2, sight, 4.5 * size)
+    # Only the middle counts: the tops of high condyles would draw the axis back, and so rise further into the section.
+    middle = bone.centroid(section * bone.near(0, bone.centroid(section)[0], 10 * size))
+    _, back, up = middle - bone.centroid(bone.below(min(tip + FLARE_TOP * size, sight), 4 * size))
+    aimed = np.clip(((sight - tip) / size - CONDYLE_SHELF) / 6, 0, 1)
+    return float(aimed * (back + SHAFT_AHEAD * size) / max(up, size) + (1 - aimed) * otherwise)
 
 
 def _leftness(bone: Bone) -> float:
