@@ -2,15 +2,14 @@
 
 import logging
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .appearance.locator import overview
 from .errors import InputError
-from .files.landmarks import check_landmarks_in_scan, read_landmarks
-from .files.scans import read_scan
+from .files.landmarks import check_landmarks_in_scan, landmarks_name, read_landmarks
+from .files.scans import read_scan, scan_name
 from .fit.learned import Fit
 from .fit.nmi import fit_nmi
 from .fit.placing import Start, check_size, from_clicks, from_scan, one_of_a_pair
@@ -44,14 +43,15 @@ def segment(
     search, side = _checked_search(model, search), _checked_side(side) if model.sided else None
     check_modes(modes)
     space = model.space if modes is None else model.space.truncate(mode_count(model.space.variances, modes))
-    scan, name = read_scan(image, series), _name(image, "The scan")
+    given, name = read_scan(image, series), scan_name(image)
+    scan = given.ordered_like()  # so that the order in which a file stores its voxels changes nothing
     scans = [scan, *map(read_scan, other_images if search == "nmi" else ())]
     clicks = None
     if landmarks is not None and model.landmarks:
         clicks = read_landmarks(landmarks, list(model.landmarks))
     check_size(scan, space.mean, clicks, model.landmarks, name)
     if clicks:
-        check_landmarks_in_scan(clicks, scan, _name(landmarks, "The landmarks"))
+        check_landmarks_in_scan(clicks, scan, landmarks_name(landmarks))
 
     learned, calibration, places = model.learned, model.calibration, model.places
     if learned is None or calibration is None:
@@ -59,9 +59,9 @@ def segment(
             raise InputError(f"{name}: this model has no learned search, so it needs landmarks.")
         pose = from_clicks(model.anatomy, clicks, model.landmarks, scan, side)[0].pose
         fit = _paper_fit(model, search, space, scans, pose, final_pass)
-        labels = model.template.labels(fit.pose.to_world(fit.points), scan)
+        labels = model.template.labels(fit.pose.to_world(fit.points), given)
         review = Review(("this model has no learned search with which to check its results",))
-        return Result(model, scan, _shape(model, scan, fit.points, fit.pose), labels, np.zeros(len(fit.points)), review)
+        return Result(model, given, _shape(model, scan, fit.points, fit.pose), labels, np.zeros(len(fit.points)), review)
 
     picture = overview(scan, learned.locator.cell)
     if clicks:
@@ -71,19 +71,23 @@ def segment(
     view = learned.viewpoint.view(scan, starts[0].pose.to_world(space.mean), clicks)
     start, fit = learned.best_start(view, starts, places, space)
     if start.note:
-        log.warning("%s: %s.", _name(landmarks, name), start.note)
+        log.warning("%s: %s.", landmarks_name(landmarks), start.note)
     if search == "learned":
         fit = learned.refined(view, fit, places, space, final_pass)
     else:
         fit = _paper_fit(model, search, space, scans, start.pose, final_pass)
     found = learned.finish(scan, view, picture, fit, places, model.space, search == "learned" and final_pass)
     shape = _shape(model, scan, found.points, found.pose)
-    return Result(model, scan, shape, found.labels, found.deviation, Review(tuple(calibration.reasons(found.signs))))
+    labels = given.with_voxels(np.ascontiguousarray(found.labels.ordered_like(given.affine).voxels))
+    uncertainty = found.deviation * calibration.error_per_deviation
+    result = Result(model, given, shape, labels, uncertainty, calibration.review(found.signs))
+    result.__dict__["signs"] = found.signs
+    return result
 
 
 def _located(model: "Model", scan: Volume, picture: Volume, side: str | None, name: str) -> list[Start]:
     assert model.learned and model.calibration
-    usual, axis = model.calibration.recognised, scan.thick_axis
+    usual, axis = model.calibration.usual.recognised, scan.thick_axis
     across = scan.slice_normal(axis) if model.anatomy.shifted_slices and axis is not None else None
     sightings = from_scan(model.learned.locator, picture, usual, across, None, model.sided)
     if model.sided:
@@ -129,7 +133,3 @@ def _checked_side(side: str | None) -> str | None:
     if side not in (None, "left", "right"):
         raise InputError(f"side: {side!r} is neither left nor right.")
     return side
-
-
-def _name(source: object, otherwise: str) -> str:
-    return str(source) if isinstance(source, str | Path) else otherwise

@@ -14,13 +14,8 @@ QFORM_CODE, SFORM_CODE, PIXDIM, SLOPE, UNITS, SFORM = 252, 254, 80, 112, 123, 28
 
 
 def reoriented(volume, order, flips):
-    """The same voxels in the same places, with the array's axes reordered and reversed."""
-    voxels, affine = volume.voxels.transpose(order), volume.affine[:, [*order, 3]]
-    for axis in np.flatnonzero(flips):
-        affine[:, 3] += (voxels.shape[axis] - 1) * affine[:, axis]
-        affine[:, axis] *= -1
-        voxels = np.flip(voxels, axis)
-    return Volume(np.ascontiguousarray(voxels), affine)
+    turned = volume.reoriented(order, flips)
+    return turned.with_voxels(np.ascontiguousarray(turned.voxels))
 
 
 def motion(rotation_degrees, shift):

@@ -41,8 +41,8 @@ class BoundaryStage:
         return Observations(index, points[index] + self.reach * move[:, None] * axes[:, 0], axes[:, 0], variance)
 
 
-def _context(view: View, places: Places, points: np.ndarray, index: np.ndarray, axes: np.ndarray, reach: float) -> list:
-    return [places.context(points, index, axes[:, 0], reach), np.full((len(index), 1), view.trimmed)]
+def _context(view: View, places: Places, points: np.ndarray, index: np.ndarray, axes: np.ndarray, reach: float, random: np.random.Generator | None = None) -> list:
+    return [places.context(points, index, axes[:, 0], reach, random), np.full((len(index), 1), view.trimmed)]
 
 
 def boundary_patch(reach: float, resolution: float, thickness: float) -> Patch:
@@ -89,7 +89,7 @@ def _draw(
     usable = np.flatnonzero(shape.seen & ~template.lid & searchable(view, pose.to_world(points)))
     index = random.choice(usable, DRAW_POINTS) if len(usable) else usable
     axes = surface_axes(Mesh(points, template.faces).normals[index], view, pose)
-    context = _context(view, places, points, index, axes, reach)
+    context = _context(view, places, points, index, axes, reach, random)
     points = points[index] + random.normal(0, 0.15 * reach, (len(index), 1)) * axes[:, 0]
     expected = np.einsum("ni,ni->n", shape.points[index] - points, axes[:, 0])
     axes = varied_axes(axes, view.separate_slices, random) @ pose.axes

@@ -118,10 +118,16 @@ def train_locator(
         distance, part = tree.query(pose.to_frame(spots))
         targets = np.where(distance < cell, part + 1, 0)
         turn = random_motion(random, np.zeros(3), TURN, 0, flat).axes @ random_stretch(random, flat)
-        if random.random() < 0.15:  # the right place, mirrored or upside down, is not the anatomy
-            signs = 1 - 2 * np.unpackbits(np.uint8(random.integers(1, 8)))[-3:].astype(float)
-            turn, targets = signs[:, None] * turn, np.zeros_like(targets)
         tones = random_tones(random) * np.float32(np.exp(random.normal(0, 0.25)))
+        fault = random.choice(4, p=[0.76, 0.12, 0.06, 0.06])
+        if fault:  # the right place mirrored or upside down, in negative or at another scale is not the anatomy
+            targets[:] = 0
+        if fault == 1:
+            turn *= 1 - 2.0 * np.unpackbits(np.uint8(random.integers(1, 8)))[-3:, None]
+        elif fault == 2:
+            tones = 1 - tones
+        elif fault == 3:
+            turn *= random.choice([0.45, 2.2])
         return _features(picture, spots, turn @ pose.axes, cell, tones), targets
 
     network = train_network(one, len(examples), samples, HIDDEN, random, len(parts) + 1)

@@ -62,8 +62,8 @@ def upright(view: View, pose: Pose) -> np.ndarray:
 def surface_axes(normals: np.ndarray, view: View, pose: Pose) -> np.ndarray:
     """(n, 3, 3) in the frame: the direction of search, then two across it, the first within any thick slice."""
     up = upright(view, pose)
-    rise = normals @ up
-    if view.separate_slices:
+    if view.separate_slices:  # search within a slice, or else straight across them
+        rise = normals @ up
         normals = np.where(abs(rise)[:, None] > 0.95, np.outer(np.sign(rise), up), unit(normals - np.outer(rise, up)))
     spare = np.eye(3)[abs(up).argmin()]
     along = unit(np.cross(np.where(abs(normals @ up)[:, None] > 0.98, spare, up), normals))

@@ -15,7 +15,7 @@ MOST_VOXELS = 6e6
 
 def resized(volume: Volume, spacing: float | np.ndarray) -> Volume:
     """The same field of view at about `spacing` mm, as float32: interpolated if finer, averaged if coarser."""
-    voxels, affine = volume.voxels.astype(np.float32, copy=False), volume.affine.copy()
+    voxels, affine = volume.voxels.astype(np.float32, order="C", copy=False), volume.affine.copy()
     ratios = np.broadcast_to(spacing / volume.spacing, 3)
     for axis in np.argsort(-ratios, kind="stable"):
         size = voxels.shape[axis]
@@ -46,7 +46,7 @@ def spacing_for(scan: Volume, wanted: float, separate_slices: bool) -> np.ndarra
 def to_grey(volume: Volume, dark: float, bright: float) -> Volume:
     """As float32 from 0 to 255, ready to be cut to bytes."""
     scale = (GREY_HIGH - GREY_LOW) / max(bright - dark, 1e-20)
-    grey = (volume.voxels.astype(np.float32) - np.float32(dark)) * np.float32(scale) + np.float32(GREY_LOW + 0.5)
+    grey = (volume.voxels.astype(np.float32, order="C") - np.float32(dark)) * np.float32(scale) + np.float32(GREY_LOW + 0.5)
     return volume.with_voxels(grey.clip(0.5, 255.5, out=grey))
 
 
@@ -62,7 +62,7 @@ def gather(volume: Volume, origins: np.ndarray, axes: np.ndarray, offsets: np.nd
     frames = np.empty((3, len(origins), 4), np.float32)
     steps = axes.reshape(-1, 3) @ np.linalg.inv(volume.affine[:3, :3]).T
     frames[..., :3] = steps.T.reshape(3, -1, 3)
-    frames[..., 3] = volume.to_index(origins).T + 0.5
+    frames[..., 3] = volume.to_index(origins).T + 0.503  # a stack's ends lie exactly between two slices
     pattern = np.vstack([offsets.T, np.ones(len(offsets))], dtype=np.float32)
     values = np.empty((len(origins), len(offsets)), volume.voxels.dtype)
     rows = max(1, 40_000 // len(offsets))  # stay in the cache

@@ -105,6 +105,7 @@ class Window:
         facts = [2 * np.tanh(depths / (2 * self.resolution)), places.codes[nearest], np.full((len(axes), 1), view.trimmed)]
         if random is not None:
             axes = varied_axes(axes, view.separate_slices, random)
+            facts[1] = places.blurred_codes(nearest, random)
         origins, axes = band.pose.to_world(positions), axes @ band.pose.axes
         facts += [gather(share, origins, axes, self.cross) * np.float32(1 / 128) for share in band.shares]
         return self.patch.features(view, origins, axes, random, *facts)

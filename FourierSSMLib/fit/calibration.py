@@ -1,8 +1,9 @@
-"""Learning what good and bad results look like, from the training scans alone."""
+"""Learning what good results look like, and how far off they really are, from the training scans alone."""
 
 import numpy as np
 
 from ..appearance.locator import overview
+from ..geometry.distance import SurfaceFinder
 from ..parallel import in_threads
 from .placing import Start
 from .review import Calibration
@@ -10,15 +11,25 @@ from .search import LearnedSearch
 from .signs import Signs
 from .training import Trainer
 
-TRIALS = 10
+TRIALS = 12
 
 
 def calibrate(search: LearnedSearch, trainer: Trainer, random: np.random.Generator) -> Calibration:
-    def signs(number: int) -> Signs:
-        example, places, space = trainer.examples[number], trainer.places, trainer.space
-        view, picture = example.views[0], overview(example.scan, search.locator.cell)
-        fit = search.refined(view, search.best_start(view, [Start(example.shape.pose)], places, space)[1], places, space, True)
-        return search.finish(example.scan, view, picture, fit, places, space, True).signs
+    places, space, template = trainer.places, trainer.space, trainer.places.template
+
+    def trial(number: int) -> tuple[Signs, np.ndarray]:
+        example = trainer.examples[number]
+        view, truth = example.views[number % len(example.views)], example.shape
+        _, fit = search.best_start(view, [Start(truth.pose)], places, space)
+        fit = search.refined(view, fit, places, space, free=True)
+        found = search.finish(example.scan, view, overview(example.scan, search.locator.cell), fit, places, space, True)
+        points, errors = truth.pose.to_frame(found.pose.to_world(found.points)), np.zeros(len(found.points))
+        for structure in range(len(template.structures)):
+            own = template.members(structure)
+            errors[own] = SurfaceFinder(template.surface(truth.points, structure)).distance(points[own])
+        return found.signs, (errors / found.deviation)[truth.seen]
 
     chosen = random.permutation(len(trainer.cases))[:TRIALS].tolist()
-    return Calibration.of(in_threads(signs, chosen, "Calibrating", trainer.progress))
+    signs, ratios = zip(*in_threads(trial, chosen, "Calibrating", trainer.progress), strict=True)
+    # Two standard deviations should cover 95 % of the errors.
+    return Calibration.of(signs, float(np.quantile(np.concatenate(ratios), 0.95)) / 2)

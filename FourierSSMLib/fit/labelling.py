@@ -9,12 +9,14 @@ from ..appearance.view import along_axis
 from ..appearance.patches import lattice
 from ..appearance.places import Places
 from ..appearance.voxels import Band, VoxelJudge
+from ..geometry.pose import Pose
 from ..geometry.volume import Volume
 from ..shapes.template import Template
 
 SMALLEST_PIECE = 0.1
 """A piece smaller than this share of a structure's largest is a speck."""
-BLUR = 0.6
+BLUR = 0.5
+"""Voxels vote alone, so their votes are smoothed over this much of the resolution."""
 
 
 def judged(judges: Sequence[VoxelJudge], band: Band, places: Places) -> list[Volume]:
@@ -84,3 +86,15 @@ def second_band(band: Band, maps: list[Volume], places: Places, resolution: floa
     """The band round the surfaces that a first pass found."""
     points = snapped(band, maps, places.template, 4 * resolution)
     return Band.round(band.view, places, points, band.pose, resolution).after(maps)
+
+
+def spanning(template: Template, points: np.ndarray, pose: Pose, labels: Volume) -> np.ndarray:
+    """Points in the frame, with each shell stretched along z to span exactly the slices that it has labels on."""
+    points, axis = points.copy(), labels.thick_axis or 0
+    for structure in range(len(template.structures)):
+        index = np.argwhere(template.filled(labels.voxels, structure))
+        if len(index):
+            heights, own = pose.to_frame(labels.to_world(index))[:, 2], template.owner == structure
+            ends = heights.min() - labels.spacing[axis] / 2, heights.max() + labels.spacing[axis] / 2
+            points[own, 2] = np.interp(points[own, 2], [points[own, 2].min(), points[own, 2].max()], ends)
+    return points

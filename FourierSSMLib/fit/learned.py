@@ -39,12 +39,12 @@ def fit_learned(
     for stage in stages:
         for repeat in range(REPEATS):
             index = np.flatnonzero(~template.lid & searchable(view, fit.pose.to_world(fit.points)))
+            if not free:
+                index = index[_some(index, len(fit.points), repeat)]
             if len(index) < FEWEST_POINTS:
                 return fit
-            if not free:
-                index = index[repeat :: _stride(len(index))]
             observed = stage.observe(view, places, fit.points, fit.pose, index)
-            fit = _projected(observed, fit.pose, space, places.radius, view.separate_slices)
+            fit = _projected(observed, fit.pose, space, places.radius, view.separate_slices, free)
             if free:
                 fit = _freed(fit, template, view)
     return fit
@@ -64,25 +64,28 @@ def deviation(
     sums = np.zeros((len(points), 2))
     sums[observed.index] = np.c_[observed.variance + _gaps(observed, points) ** 2, np.ones(len(observed.index))]
     sums += template.neighbours @ sums
-    return np.sqrt(sums[:, 0] / sums[:, 1].clip(1) + space.posterior(_thinned(observed)).deviation(normals) ** 2)
+    return np.sqrt(sums[:, 0] / sums[:, 1].clip(1) + space.posterior(_thinned(observed, len(points), True)).deviation(normals) ** 2)
 
 
-def _stride(count: int) -> int:
-    return max(1, count // COARSE_POINTS) | 1  # odd, so as not to pick one column of a stack
+def _some(index: np.ndarray, points: int, phase: int = 0) -> np.ndarray:
+    """Which of these indices belong to an even sample of a shape's points."""
+    stride = max(1, points // COARSE_POINTS) | 1  # odd, so as not to pick one column of a stack
+    return index % stride == phase % stride
 
 
 def _gaps(observed: Observations, points: np.ndarray) -> np.ndarray:
     return np.einsum("ni,ni->n", observed.position - points[observed.index], observed.direction)
 
 
-def _thinned(observed: Observations) -> Observations:
-    some = Observations(*(part[:: _stride(len(observed.index))] for part in vars(observed).values()))
+def _thinned(observed: Observations, points: int, thin: bool) -> Observations:
+    kept = _some(observed.index, points) if thin else slice(None)
+    some = Observations(*(part[kept] for part in vars(observed).values()))
     return replace(some, variance=some.variance * max(1, len(some.index) / INDEPENDENT_POINTS))
 
 
-def _projected(observed: Observations, pose: Pose, space: ShapeSpace, radius: float, flat: bool) -> Fit:
+def _projected(observed: Observations, pose: Pose, space: ShapeSpace, radius: float, flat: bool, thin: bool) -> Fit:
     turns = np.array([1e-6, 1e-6, 1] if flat else [1, 1, 1]) * POSE_SPREAD  # contours stay in the scan's planes
-    posterior = space.posterior(_thinned(observed), np.r_[turns, [POSE_SPREAD * radius] * 3])
+    posterior = space.posterior(_thinned(observed, len(space.mean), thin), np.r_[turns, [POSE_SPREAD * radius] * 3])
     motion = posterior.motion
     moved = replace(observed, position=motion.to_frame(observed.position), direction=observed.direction @ motion.axes.T)
     return Fit(space.instance(posterior.coefficients), pose.after(motion), moved)

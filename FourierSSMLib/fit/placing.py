@@ -108,7 +108,7 @@ def one_of_a_pair(sightings: list[Sighting], radius: float, usual_score: float, 
     beside = [
         one
         for one in sightings
-        if one.score > max(0.5 * best.score, 0.3 * usual_score)
+        if one.score > max(0.6 * best.score, 0.45 * usual_score)
         and abs((one.pose.origin - best.pose.origin) @ best.pose.axes[0]) > 1.5 * radius
         and abs((one.pose.origin - best.pose.origin) @ best.pose.axes[2]) < 1.5 * radius
     ]

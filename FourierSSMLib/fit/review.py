@@ -5,7 +5,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..geometry.mesh import unit
 from .signs import Signs
+
+NOT_RECOGNISED = "the anatomy was hard to recognise in this scan"
+WEAK = "weak boundaries"
+UNUSUAL = "unusual shape or size"
+CONTRAST = "a contrast unlike the training scans"
+METAL = "very bright spots or streaks, as from metal"
+OUTSIDE = "much of it lies outside the scan"
+
+WEIGHTS = ((NOT_RECOGNISED, 0.5), (WEAK, 1.1), (WEAK, 3.5), (UNUSUAL, 0.12), (CONTRAST, 4.0), (METAL, 0.3))
+"""What each of `Calibration.departures` adds to the risk. A result is flagged when the risk reaches one."""
+LEAST_RECOGNISED = 0.25
+MOST_OUTSIDE = 0.2
+"""The share of the surface, beyond what the training scans leave out, that may lie outside the scan."""
 
 
 @dataclass(frozen=True)
@@ -23,16 +37,47 @@ class Review:
 
 @dataclass(frozen=True)
 class Calibration:
-    recognised: float
-    edge_doubt: float
-    expected_dice: float
+    """The signs of the training scans' own results."""
+
+    usual: Signs
+    """Their medians, but for `profile`, which has a row for each kind of contrast among them."""
+    error_per_deviation: float
+    """What turns a fit's own standard deviations into millimetres of real error."""
 
     @classmethod
-    def of(cls, signs: Sequence[Signs]) -> "Calibration":
-        names = ("recognised", "edge_doubt", "expected_dice")
-        return cls(*(float(np.median([getattr(one, name) for one in signs])) for name in names))
+    def of(cls, trials: Sequence[Signs], error_per_deviation: float) -> "Calibration":
+        profiles = np.array([signs.profile for signs in trials])
+        kinds = np.unique(profiles @ profiles.T > 0.85, axis=0) @ profiles
+        names = ("recognised", "edge_doubt", "expected_dice", "oddness", "outside")
+        medians = {name: float(np.median([getattr(signs, name) for signs in trials])) for name in names}
+        return cls(Signs(**medians, glare=max(signs.glare for signs in trials), profile=unit(kinds)), error_per_deviation)
 
-    def reasons(self, signs: Signs) -> list[str]:
-        if signs.recognised < 0.25 * self.recognised:
-            return ["the anatomy was not recognised in this scan"]
-        return ["weak boundaries"] if 1 - signs.expected_dice > 2.5 * (1 - self.expected_dice) else []
+    def departures(self, signs: Signs) -> np.ndarray:
+        """How much worse than usual each sign is, in the order of `WEIGHTS`; zero where it is no worse."""
+        usual = self.usual
+
+        def excess(larger: float, smaller: float) -> float:
+            return float(np.log((larger + 1e-6) / (smaller + 1e-6)))
+
+        found = (
+            excess(usual.recognised, signs.recognised),
+            excess(signs.edge_doubt, usual.edge_doubt),
+            usual.expected_dice - signs.expected_dice,
+            excess(signs.oddness, usual.oddness),
+            1 - (usual.profile @ signs.profile).max(),
+            excess(signs.glare, 1.3 * usual.glare),
+        )
+        return np.nan_to_num(found, nan=1, posinf=10).clip(0)
+
+    def review(self, signs: Signs) -> Review:
+        """Short of extremes no one sign is decisive, so they are summed. The reasons are those that weigh most."""
+        risks = dict.fromkeys((reason for reason, _ in WEIGHTS), 0.0)
+        for (reason, weight), departure in zip(WEIGHTS, self.departures(signs), strict=True):
+            risks[reason] += weight * departure
+        if signs.recognised < LEAST_RECOGNISED * self.usual.recognised:
+            risks[NOT_RECOGNISED] += 1
+        reasons = [OUTSIDE] if signs.outside > self.usual.outside + MOST_OUTSIDE else []
+        if sum(risks.values()) >= 1:
+            enough = min(0.3, max(risks.values()))
+            reasons += sorted((reason for reason in risks if risks[reason] >= enough), key=lambda one: -risks[one])
+        return Review(tuple(reasons))

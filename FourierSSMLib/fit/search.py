@@ -1,11 +1,11 @@
 """The learned search: everything that a model knows of how its structures look, and the order it is used in."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..appearance.boundary import BoundaryStage
+from ..appearance.boundary import BoundaryStage, searchable
 from ..appearance.locator import Locator
 from ..appearance.places import Places
 from ..appearance.view import View
@@ -14,7 +14,8 @@ from ..cases import Landmarks
 from ..geometry.pose import Pose
 from ..geometry.volume import Volume
 from ..shapes.space import ShapeSpace
-from .labelling import decided, judged, second_band, snapped
+from ..shapes.template import Template
+from .labelling import decided, judged, second_band, snapped, spanning
 from .learned import Fit, deviation, fit_learned, misfit
 from .placing import Start
 from .signs import Signs, expected_dice, glare, grey_profile
@@ -99,21 +100,29 @@ class LearnedSearch:
         template, resolution, points = places.template, self.viewpoint.resolution, fit.points
         band = Band.round(view, places, points, fit.pose, resolution)
         maps = judged(self.passes[0], band, places)
-        for judges in self.passes[1:] if decide else ():
-            band = second_band(band, maps, places, resolution)
-            maps = judged(judges, band, places)
-        shown = ~template.lid & view.scan.contains(fit.pose.to_world(points))
+        agreement = expected_dice(maps, band.painted.voxels)
         if decide:
-            labels, points = decided(maps, scan), snapped(band, maps, template, 2 * resolution)
+            band = second_band(band, maps, places, resolution)
+            labels, points = self._decided(scan, band, judged(self.passes[1], band, places), template)
         else:
             labels = template.labels(fit.pose.to_world(points), scan)
-        index = np.flatnonzero(shown)
+        world = fit.pose.to_world(points)
+        index = np.flatnonzero(~template.lid & view.scan.contains(world))
         observed = self.stages[-1].observe(view, places, points, fit.pose, index)
         signs = Signs(
-            self.locator.judged(picture, fit.pose)[0],
-            float(np.sqrt(observed.variance).mean()) if len(index) else np.inf,
-            expected_dice(maps, np.argmax([one.voxels for one in maps], 0) if decide else band.painted.voxels),
-            grey_profile(band, template, index, resolution),
-            glare(band),
+            recognised=self.locator.judged(picture, fit.pose)[0],
+            edge_doubt=float(np.sqrt(observed.variance).mean()) if len(index) else np.inf,
+            expected_dice=agreement,
+            oddness=float(np.sqrt(((points - places.mean)[~template.lid] ** 2).sum(1).mean())),
+            outside=1 - float(searchable(view, world)[~template.lid].mean()),
+            glare=glare(view.scan),
+            profile=grey_profile(band, template, index, resolution),
         )
         return Finding(points, fit.pose, labels, deviation(observed, points, band.axes[:, 0], template, space), signs)
+
+    def _decided(self, scan: Volume, band: Band, maps: list[Volume], template: Template) -> tuple[Volume, np.ndarray]:
+        """The labels on the scan's grid, and the fit's points moved onto their edges."""
+        labels, reach = decided(maps, scan), 2 * self.viewpoint.resolution
+        if band.view.separate_slices:
+            band, reach = replace(band, points=spanning(template, band.points, band.pose, labels)), 2 * reach
+        return labels, snapped(band, maps, template, reach)

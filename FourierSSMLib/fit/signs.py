@@ -7,6 +7,7 @@ import numpy as np
 from ..appearance.patches import lattice
 from ..appearance.view import gather
 from ..appearance.voxels import Band
+from ..geometry.mesh import unit
 from ..geometry.volume import Volume
 from ..shapes.template import Template
 
@@ -18,11 +19,15 @@ class Signs:
     edge_doubt: float
     """The finest boundary search's mean standard deviation, in millimetres."""
     expected_dice: float
-    """The labels' mean Dice, if the last pass's probabilities were true."""
+    """The fitted surfaces' mean Dice, if the first voxel pass's probabilities were true."""
+    oddness: float
+    """Root-mean-square millimetres from the mean shape."""
+    outside: float
+    """The share of the surface that lies outside the scan."""
+    glare: float
+    """How far the brightest voxels stand above the rest, in spreads of the rest."""
     profile: np.ndarray
     """The mean grey values across each shell."""
-    glare: float
-    """The share of the voxels round the structure that are far brighter than any tissue."""
 
 
 def expected_dice(maps: list[Volume], labels: np.ndarray) -> float:
@@ -31,14 +36,14 @@ def expected_dice(maps: list[Volume], labels: np.ndarray) -> float:
 
 
 def grey_profile(band: Band, template: Template, index: np.ndarray, resolution: float) -> np.ndarray:
-    """(s * 9,) along the normals of the points at `index`."""
+    """(s * 9,) along the normals of the points at `index`, of zero mean and unit length."""
     line = lattice(np.linspace(-4, 4, 9) * resolution, [0], [0])
     origins, axes = band.pose.to_world(band.points[index]), band.axes[index] @ band.pose.axes
     shells = template.owner[index] == np.arange(len(template.structures))[:, None]
-    return (shells / shells.sum(1, keepdims=True).clip(1) @ gather(band.view.levels[0], origins, axes, line)).ravel()
+    profile = (shells / shells.sum(1, keepdims=True).clip(1) @ gather(band.view.levels[0], origins, axes, line)).ravel()
+    return unit(profile - profile.mean())
 
 
-def glare(band: Band) -> float:
-    level = band.view.levels[0]
-    near = level.voxels[level.window(band.pose.to_world(band.points), 0)]
-    return float(np.count_nonzero(near == 255) / max(near.size, 1))
+def glare(scan: Volume) -> float:
+    dark, middle, bright, top = np.percentile(scan.voxels[::2, ::2, ::2], [10, 50, 80, 99.9])
+    return float((top - middle) / max(bright - dark, 1e-20))

@@ -10,11 +10,13 @@ import numpy as np
 from ..appearance.boundary import BoundaryStage, boundary_patch, train_boundary, wrong_fit
 from ..appearance.examples import Example, random_motion, random_waves
 from ..appearance.locator import train_locator
+from ..appearance.patches import upright
 from ..appearance.places import Places
 from ..appearance.view import View, resized, spacing_for
 from ..appearance.voxels import Band, VoxelJudge, Window, train_judge
 from ..cases import Landmarks
 from ..geometry.mesh import Mesh
+from ..geometry.pose import Pose
 from ..geometry.volume import Volume
 from ..parallel import in_threads
 from ..progress import Progress
@@ -121,7 +123,7 @@ class Trainer:
             example, view = self._seen(number)
             truth, error = self.space.project(example.shape.points), resolution * random.uniform(0.3, 1.5)
             points = wrong_fit(truth, self.space.sample(random), self.places, error, view.separate_slices, random)
-            band = Band.round(view, self.places, self._ends_moved(points, view, random), example.shape.pose, resolution)
+            band = Band.round(view, self.places, self._ends_moved(points, view, example.shape.pose, random), example.shape.pose, resolution)
             bands.append(_with_truth(band, example))
         window = Window.sized(resolution, self.thickness)
         return train_judge(bands, self.places, window, self._scaled(PASS_SAMPLES[0]), random)
@@ -137,7 +139,7 @@ class Trainer:
         fit = fit_learned(stages[COARSE_STAGES:], view, places, self.space, fit, free=True)
         # Fits of the training scans are better than those of new ones will be.
         waves = WOBBLE * random.uniform(0, 2) * resolution * random_waves(random, fit.points, 0.8 * places.radius)
-        band = Band.round(view, places, self._ends_moved(fit.points + waves, view, random), fit.pose, resolution)
+        band = Band.round(view, places, self._ends_moved(fit.points + waves, view, fit.pose, random), fit.pose, resolution)
         return _with_truth(second_band(band, judged([first], band, places), places, resolution), example)
 
     def _seen(self, number: int) -> tuple[Example, View]:
@@ -145,13 +147,13 @@ class Trainer:
         round_number, index = divmod(number, len(self.cases))
         return self.examples[index], self.examples[index].views[round_number % len(self.examples[index].views)]
 
-    def _ends_moved(self, points: np.ndarray, view: View, random: np.random.Generator) -> np.ndarray:
-        """Begin and end each structure on other slices, so that a pass learns to judge that from the scan."""
-        points, owner = points.copy(), self.places.template.owner
-        for structure in np.unique(owner) if view.separate_slices else ():
-            heights = points[owner == structure, 2]
-            ends = np.array([heights.min(), heights.max()])
-            points[owner == structure, 2] = np.interp(heights, ends, ends + random.normal(0, ZJ * self.thickness, 2))
+    def _ends_moved(self, points: np.ndarray, view: View, pose: Pose, random: np.random.Generator) -> np.ndarray:
+        """Begin and end each structure on other thick slices, so that a pass learns to judge that from the scan."""
+        points, owner, up = points.copy(), self.places.template.owner, upright(view, pose)
+        for structure in np.unique(owner) if view.slice_normal is not None else ():
+            heights = points[owner == structure] @ up
+            moves = np.interp(heights, [heights.min(), heights.max()], random.normal(0, ZJ * self.thickness, 2))
+            points[owner == structure] += np.outer(moves, up)
         return points
 
     def _run(self, jobs: Sequence[Callable[[np.random.Generator], Any]], step: str, random: np.random.Generator) -> list:

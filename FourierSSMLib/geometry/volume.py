@@ -1,13 +1,15 @@
 """A 3D array that knows where its voxels are."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import permutations, product
 
 import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
 THICK_SLICE_RATIO = 2.5
+LPS_ORDER = np.eye(3)[:, ::-1]
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,21 @@ class Volume:
 
     def with_voxels(self, voxels: np.ndarray) -> "Volume":
         return Volume(voxels, self.affine)
+
+    def reoriented(self, order: Sequence[int], flips: Sequence[bool]) -> "Volume":
+        """The same voxels in the same places, with the array's axes put in `order` and then some reversed."""
+        voxels, affine = self.voxels.transpose(order), self.affine[:, [*order, 3]]
+        for axis in np.flatnonzero(flips):
+            affine[:, 3] += (voxels.shape[axis] - 1) * affine[:, axis]
+            affine[:, axis] *= -1
+            voxels = np.flip(voxels, axis)
+        return Volume(voxels, affine)
+
+    def ordered_like(self, affine: np.ndarray = LPS_ORDER) -> "Volume":
+        """Reoriented so that the array's axes run as nearly as they can like those of another grid."""
+        cosines = (affine[:3, :3] / np.linalg.norm(affine[:3, :3], axis=0)).T @ (self.affine[:3, :3] / self.spacing)
+        order = max(permutations(range(3)), key=lambda order: abs(cosines[range(3), order]).sum())
+        return self.reoriented(order, (cosines[range(3), order] < 0).tolist())
 
     def window(self, points: np.ndarray, margin: float) -> tuple[slice, ...]:
         """The index ranges that hold `points` and `margin` mm round them, within the grid; may be empty."""
