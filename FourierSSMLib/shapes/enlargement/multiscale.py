@@ -27,8 +27,8 @@ LEAST_DETAIL = 0.01
 WIDE_DETAIL = Spheres(2.0, 10, 0.3)
 NARROW_DETAIL = Spheres(0.8, 60, 0.45)
 WIDE_BULGES = Spheres(1.3, 25, 0.18)
-NARROW_BULGES = Spheres(0.5, 160, 0.25)
-SHIFTS = Spheres(0.6, 130, 0.11)
+NARROW_BULGES = Spheres(0.5, 160, 0.28)
+SHIFTS = Spheres(0.6, 130, 0.13)
 EACH_STRUCTURE = Spheres(1.6, 12, 0.4)
 
 
@@ -56,13 +56,13 @@ def multiscale(examples: Examples, random: np.random.Generator) -> np.ndarray:
 
 
 def _detail(examples: Examples) -> np.ndarray:
-    """The leading real modes, the strongest quarter cut down to the size of the next, and more the fewer they are.
+    """The leading real modes, the strongest few cut down to the size of the next, and more the fewer they are.
 
     The strongest, such as overall size, are well known and truly global: local copies of them would crowd out the rest.
     """
     modes = examples.leading_deviations(min(DETAIL_MODES, max(len(examples.shapes) - 1, 1)))
     sizes = np.linalg.norm(modes, axis=(1, 2)).clip(1e-12)
-    factors = np.minimum(1, sizes[len(modes) // 4] / sizes) * (DETAIL_MODES / len(modes)) ** 0.4
+    factors = np.minimum(1, sizes[3 * len(modes) // 8] / sizes) * (DETAIL_MODES / len(modes)) ** 0.4
     return modes * factors[:, None, None]
 
 
