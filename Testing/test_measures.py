@@ -9,6 +9,7 @@ from FourierSSMLib.analysis.measures import (
     add_cardiac_function,
     bulls_eye,
     cine_function,
+    is_cut,
     measure,
     volume_curve,
 )
@@ -69,6 +70,11 @@ def test_the_distal_volume_is_that_of_the_lowest_50_mm(femur):
     z = femur.shape.pose.to_frame(femur.labels.to_world(np.argwhere(femur.labels.voxels)))[:, 2]
     counted = (z < femur.shape.points[:, 2].min() + 50).sum() * femur.labels.voxel_volume / 1000
     assert measured("distal-femur", femur).values["distal_50mm_volume_ml"] == pytest.approx(counted, rel=0.01)
+
+
+def test_only_a_bone_with_a_cut_end_depends_on_the_field_of_view(heart):
+    template = replace(heart.template, lid=(heart.template.owner == 1) & (heart.shape.points[:, 2] > 30))
+    assert [is_cut("distal-femur", template, structure) for structure in range(3)] == [True, True, False]
 
 
 def test_a_shape_that_is_no_femur_gets_reasons_and_no_error(heart):

@@ -1,5 +1,6 @@
 """Measurements of one segmented case. Each column's name ends in its unit."""
 
+from ...anatomy.femur import femur_index
 from ...geometry.volume import Volume
 from ...shapes.template import Shape, Template
 from .femur import femur_measures
@@ -35,4 +36,5 @@ def measure(anatomy: str, template: Template, shape: Shape, labels: Volume) -> M
 
 def is_cut(anatomy: str, template: Template, structure: int) -> bool:
     """Whether a structure ends where the scan does, so that its size says as much about the scan as about it."""
-    return anatomy == "distal-femur" or bool(template.lid[template.members(structure)].any())
+    is_femur = anatomy == "distal-femur" and structure == femur_index(template.structures)
+    return is_femur or bool(template.lid[template.members(structure)].any())
