@@ -72,6 +72,7 @@ def plot(path: Path, rows: Sequence[Row], line: str, across: tuple[str, str], pa
         for name in names:
             own = [row for row in rows if row[line] == name]
             axes.plot([row[across[0]] for row in own], [row[column] for row in own], ".-")
+        axes.lines[0].set_zorder(3)  # standard PCA comes first, and other techniques share its start
         axes.set(xscale="log", xlabel=across[1], ylabel=label)
         axes.set_xticks(ticks, [f"{tick:.3g}" for tick in ticks])
         axes.minorticks_off()

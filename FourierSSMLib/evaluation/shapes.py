@@ -28,7 +28,7 @@ MODES = ("modes", "Modes")
 ERRORS = {"pp_mm": "Point-to-point error (mm)", "pcs_mm": "Point-to-curve/surface error (mm)"}
 PLOTS = {
     "generalisation": (MODES, ERRORS),
-    "compactness": (MODES, {"variance_mm2": "Cumulative variance (mm² per point)", "share": "Share of the model's"}),
+    "compactness": (MODES, {"variance_mm2": "Cumulative variance (mm² per point)", "share": "Share of the variance"}),
     "specificity": (MODES, {"specificity_mm": "Random shape to nearest real one (mm)"}),
     "learning_curve": (("subjects", "Subjects trained on"), ERRORS),
 }
