@@ -46,7 +46,7 @@ class Trial:
     def in_section(self) -> "Trial":
         """The same in 2D."""
         cut = LongSection.through(self.template, self.training.mean(0))
-        known = self.known[:, cut.corners].all(2)
+        known = self.known[:, cut.corners].min(2)
         return Trial(cut.template, cut.contours(self.training), cut.contours(self.targets), known)
 
     def errors(self, space: ShapeSpace, counts: Sequence[int]) -> np.ndarray:

@@ -55,7 +55,7 @@ def _short_of_lids(grid: Volume, truth: np.ndarray, template: Template, shape: S
     if not (template.lid[own].any() and truth.any()):
         return judged
     steps = shape.pose.axes[2] @ grid.affine[:3, :3]
-    k, j, i = np.indices(truth.shape, sparse=True)
+    k, j, i = np.ix_(*map(np.arange, truth.shape))
     heights = steps[0] * k + steps[1] * j + steps[2] * i + shape.pose.to_frame(grid.affine[:3, 3])[2]
     lids, middle = shape.points[own & template.lid, 2], shape.points[own, 2].mean()
     if (lids > middle).any():
