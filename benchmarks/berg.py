@@ -128,7 +128,7 @@ def draw(path: Path, results: dict[str, list[Row]]) -> None:
         axes.set(title=title, xlabel="Modes", xticks=range(1, 18, 2))
     mean.set_ylim(0)
     worst.set_ylim(0)
-    mean.legend(fontsize="small")
+    variance.legend(*mean.get_legend_handles_labels(), fontsize="small", loc="lower right")
     figure.savefig(path, dpi=100)
 
 

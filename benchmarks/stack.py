@@ -13,6 +13,7 @@ from FourierSSMLib.cases import Reference, Structure
 from FourierSSMLib.correspondence.stack import stack_shape, stack_template
 from FourierSSMLib.files.cases import read_cases
 from FourierSSMLib.files.segmentations import read_reference
+from FourierSSMLib.geometry import repair
 from FourierSSMLib.geometry.distance import SurfaceFinder
 from FourierSSMLib.geometry.mesh import Mesh, unit
 from FourierSSMLib.geometry.pose import Pose
@@ -31,7 +32,7 @@ def frame_of(labels: Volume) -> Pose:
     return DistalFemur().frames([Reference(labels)], FEMUR, [None], [None])[0][0]
 
 
-def voxelised(points: np.ndarray, mesh: Mesh) -> Volume:
+def label_map(points: np.ndarray, mesh: Mesh) -> Volume:
     grid = Volume.around(points, 1.0, 3)
     return grid.with_voxels(mesh.inside(grid).view(np.uint8))
 
@@ -44,14 +45,16 @@ def difference(one: Pose, other: Pose) -> tuple[float, float]:
 
 
 def frame_figures(bone: Mesh, pose: Pose, random: np.random.Generator) -> Iterator[tuple[str, float]]:
-    """`bone` is in the frame `pose`. Each copy is voxelised afresh."""
+    """`bone` is in the frame `pose`. Each copy is given once as a surface, and once as a label map in its new pose."""
     for name, flip in (("moved", 1), ("mirrored", -1)):
         move = Pose(Rotation.random(rng=random).as_matrix() * flip, random.uniform(-100, 100, 3))
         copy = Mesh(move.to_world(bone.points), bone.faces)
-        shift, angle = difference(frame_of(voxelised(copy.points, copy)), move)
-        yield from ((f"{name} copy, mm", shift), (f"{name} copy, degrees", angle))
+        copy = copy.flipped() if move.mirrored else copy
+        for form, labels in (("surface", repair.voxelised(copy, 2)), ("label map", label_map(copy.points, copy))):
+            shift, angle = difference(frame_of(labels), move)
+            yield from ((f"{name} copy as a {form}, mm", shift), (f"{name} copy as a {form}, degrees", angle))
     tip = bone.points[:, 2].min()
-    stub = voxelised(bone.points[bone.points[:, 2] < tip + CUT_LENGTH], bone)
+    stub = label_map(bone.points[bone.points[:, 2] < tip + CUT_LENGTH], bone)
     stub.voxels[stub.affine[2, 3] + np.arange(len(stub.voxels)) > tip + CUT_LENGTH] = 0
     shift, angle = difference(frame_of(stub), Pose.identity())
     yield from (("cut to 65 mm, mm", shift), ("cut to 65 mm, degrees", angle))
