@@ -98,5 +98,6 @@ def test_a_real_whole_femur_keeps_its_frame_when_moved_mirrored_or_cut(data, nam
     pose = frame_of(reference.labels)
     figures = dict(frame_figures(reference.surface.in_frame(pose), pose, np.random.default_rng(0)))
     assert not pose.mirrored
-    assert max(value for name, value in figures.items() if "copy" in name) < 0.5
+    assert max(value for name, value in figures.items() if "as a surface" in name) < 0.5
+    assert max(value for name, value in figures.items() if "as a label map" in name) < 1  # new voxels add noise
     assert figures["cut to 65 mm, degrees"] < 2

@@ -47,6 +47,9 @@ def solve(snakes: Snakes, space: ShapeSpace, pose: Pose) -> Solution:
     darkening, brightening = (_converged(snakes, space, start, levels[:POLARITY_LEVELS]) for start in starts)
     # A dark cortex between bright marrow and bright fat has an edge of each kind: the core's brightness decides.
     darkens = darkening.edges * np.exp(snakes.brightness) >= brightening.edges
+    for wall, cavities in enumerate(snakes.template.encloses):
+        if cavities:  # with its cavity's polarity, a wall's outer shell would settle on the cavity's edge
+            darkens[wall] = not darkens[cavities[0]]
     if darkens.all() or not darkens.any():
         return _converged(snakes, space, darkening if darkens.all() else brightening, levels[POLARITY_LEVELS:])
     return _converged(snakes, space, replace(starts[0], polarity=np.where(darkens, -1, 1)), levels)
