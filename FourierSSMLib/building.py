@@ -26,7 +26,7 @@ from .shapes.enlargement import DEFAULT, check_enlargement, shape_space
 from .shapes.space import ShapeSpace
 from .shapes.template import Shape, Template
 
-SIMULATED_SCANS = 24
+SIMULATED_SCANS = 20
 
 log = logging.getLogger("FourierSSMLib")
 
@@ -55,7 +55,9 @@ def build(
     if not 0 < effort <= 100:
         raise InputError(f"effort: {effort!r} is not a number above 0 and up to 100.")
     training = read_training_set(cases, structures, anatomy, progress)
-    settings = Settings(training.anatomy, correspondence, descriptors, slices, slice_spacing, enlarge, modes, seed, effort)
+    settings = Settings(
+        training.anatomy, correspondence, descriptors, slices, slice_spacing, enlarge, modes, seed, effort
+    )
     return train(training, settings, progress)
 
 
@@ -87,11 +89,19 @@ def train(
         if not scanned:
             log.info("No case has a scan, so the search is learned from CT simulated from the shapes.")
             scanned = _simulated(template, shapes, random, progress)
-        trainer = Trainer(scanned, Places(template, space.mean), space, anatomy.shifted_slices, progress, settings.effort)
+        trainer = Trainer(
+            scanned, Places(template, space.mean), space, anatomy.shifted_slices, progress, settings.effort
+        )
         learned = trainer.train(random, simulated=not imaged)
         calibration = calibrate(learned, trainer, random)
     return Model(
-        settings=replace(found.settings, enlarge=settings.enlarge or DEFAULT, modes=settings.modes, seed=settings.seed, effort=settings.effort),
+        settings=replace(
+            found.settings,
+            enlarge=settings.enlarge or DEFAULT,
+            modes=settings.modes,
+            seed=settings.seed,
+            effort=settings.effort,
+        ),
         template=template,
         plain=ShapeSpace.from_shapes(points),
         space=space,

@@ -12,13 +12,17 @@ from .anatomy import anatomy_named
 from .anatomy.base import Anatomy
 from .appearance.places import Places
 from .cases import Landmarks, Structure
+from .errors import InputError
 from .files.archive import read_archive, write_archive
+from .files.landmarks import check_landmarks_in_scan, landmarks_name, read_landmarks
+from .files.scans import read_scan, scan_name
 from .fit.nmi import MeanProfiles
 from .fit.review import Calibration
 from .fit.search import LearnedSearch
 from .result import Result
-from .segmenting import segment
-from .settings import Settings
+from .segmenting import Request
+from .settings import SEARCHES, Settings
+from .shapes.modes import check_modes, mode_count
 from .shapes.space import ShapeSpace
 from .shapes.template import Shape, Template
 
@@ -83,10 +87,33 @@ class Model:
 
         `landmarks` and `corrections` are markups files, mappings from names to LPS positions, or (n, 3) arrays.
         With no landmarks the model finds the anatomy itself. `search` is learned, snake or nmi; `other_images` are
-        further scans of the same moment, for nmi. Without `final_pass` the result stays within the shape space.
+        further scans of the same moment; only nmi reads them.
+        Without `final_pass` the result stays within the shape space.
         """
-        result = segment(self, image, landmarks, side, search, other_images, series, modes, final_pass)
+        self._check_options(side, search, modes)
+        scan, clicks = read_scan(image, series), None
+        if landmarks is not None and self.landmarks:
+            clicks = read_landmarks(landmarks, list(self.landmarks))
+            check_landmarks_in_scan(clicks, scan, landmarks_name(landmarks))
+        others = tuple(read_scan(other) for other in other_images if search == "nmi")
+        space = self.space if modes is None else self.space.truncate(mode_count(self.space.variances, modes))
+        side = side if self.sided else None
+        result = Request(self, scan_name(image), scan, others, clicks, side, search, space, final_pass).run()
         return result if corrections is None else result.corrected(corrections)
+
+    @property
+    def searches(self) -> list[str]:
+        available = {"learned": self.learned, "snake": True, "nmi": self.profiles}
+        return [name for name in SEARCHES if available[name]]
+
+    def _check_options(self, side: str | None, search: str | None, modes: int | float | str | None) -> None:
+        check_modes(modes)
+        if side not in (None, "left", "right"):
+            raise InputError(f"side: {side!r} is neither left nor right.")
+        if search not in (None, *SEARCHES):
+            raise InputError(f"search: {search!r} is not one of {', '.join(SEARCHES)}.")
+        if search not in (None, *self.searches):
+            raise InputError(f"search: this model has no {search} search; build it from at least two cases with scans.")
 
     def shape_of(self, labelled: "LabelledCase") -> Shape:
         """An existing segmentation as points that correspond to this model's."""
@@ -97,15 +124,14 @@ class Model:
     def describe(self) -> dict[str, str]:
         contours = self.template.contours
         stack = f"{len(contours)} contours of {self.template.descriptors} descriptors, " if contours.size else ""
-        simulated = " (trained on simulated CT)" if self.learned and self.learned.simulated else ""
-        searches = [f"learned{simulated}"] * bool(self.learned) + ["snake"] + ["nmi"] * bool(self.profiles)
+        simulated = "; learned from simulated CT" if self.learned and self.learned.simulated else ""
         return {
             "Anatomy": self.anatomy.name,
             "Structures": ", ".join(f"{one.name} ({one.value})" for one in self.structures),
             "Training cases": f"{self.case_count}, of which {self.image_count} had a scan",
             "Correspondence": f"{self.settings.correspondence}: {stack}{len(self.template.owner)} points",
             "Modes": f"{self.space.rank} (enlargement: {self.settings.enlarge}); {self.plain.rank} in the plain model",
-            "Searches": ", ".join(searches),
+            "Searches": ", ".join(self.searches) + simulated,
             **({f"Landmark {name}": hint for name, hint in self.hints.items()} or {"Landmarks": "none"}),
         }
 

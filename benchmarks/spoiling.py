@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from FourierSSMLib.geometry.mesh import unit
 from FourierSSMLib.geometry.volume import Volume
 
 Spoiler = Callable[[Volume, Volume, np.random.Generator], tuple[Volume, Volume]]
@@ -34,7 +35,11 @@ def streaked(scan: Volume, truth: Volume, random: np.random.Generator) -> tuple[
     """Eight bright lines through a point of the structure, on every slice."""
     across = scan.thick_axis or 0
     source = random.choice(np.argwhere(truth.voxels))
-    u, v = (part - at for axis, (part, at) in enumerate(zip(np.indices(scan.voxels.shape), source, strict=True)) if axis != across)
+    u, v = (
+        part - at
+        for axis, (part, at) in enumerate(zip(np.indices(scan.voxels.shape), source, strict=True))
+        if axis != across
+    )
     lines = np.any([abs(u * np.cos(angle) + v * np.sin(angle)) < 0.7 for angle in random.uniform(0, np.pi, 8)], 0)
     return scan.with_voxels(np.where(lines, 2.0 * scan.voxels.max(), scan.voxels)), truth
 
@@ -49,9 +54,16 @@ SPOILERS: dict[str, Spoiler] = {
 }
 
 
-def turned(scan: Volume, truth: Volume, axis: np.ndarray, degrees: float) -> tuple[Volume, Volume]:
-    """The same voxels, with a header that turns them about an axis through the scan's centre."""
+def random_turn(scan: Volume, degrees: float, flat: bool, random: np.random.Generator) -> np.ndarray:
+    """(4, 4): a turn about the scan's centre; about a random axis, or with `flat` within its slices."""
+    axis = scan.slice_normal(scan.thick_axis) * random.choice([-1, 1]) if flat else unit(random.normal(size=3))
     motion, centre = np.eye(4), scan.corners.mean(0)
-    motion[:3, :3] = Rotation.from_rotvec(degrees * axis / np.linalg.norm(axis), degrees=True).as_matrix()
+    motion[:3, :3] = Rotation.from_rotvec(degrees * axis, degrees=True).as_matrix()
     motion[:3, 3] = centre - motion[:3, :3] @ centre
-    return Volume(scan.voxels, motion @ scan.affine), Volume(truth.voxels, motion @ truth.affine)
+    return motion
+
+
+def resampled_turned(volume: Volume, motion: np.ndarray, order: int | None) -> Volume:
+    """Turned on its own grid by interpolation of this order; with None, only the header turns."""
+    turned = Volume(volume.voxels, motion @ volume.affine)
+    return turned if order is None else turned.resampled(volume, order)

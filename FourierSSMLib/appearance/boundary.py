@@ -41,7 +41,15 @@ class BoundaryStage:
         return Observations(index, points[index] + self.reach * move[:, None] * axes[:, 0], axes[:, 0], variance)
 
 
-def _context(view: View, places: Places, points: np.ndarray, index: np.ndarray, axes: np.ndarray, reach: float, random: np.random.Generator | None = None) -> list:
+def _context(
+    view: View,
+    places: Places,
+    points: np.ndarray,
+    index: np.ndarray,
+    axes: np.ndarray,
+    reach: float,
+    random: np.random.Generator | None = None,
+) -> list:
     return [places.context(points, index, axes[:, 0], reach, random), np.full((len(index), 1), view.trimmed)]
 
 
@@ -75,14 +83,22 @@ def train_boundary(
     def draw(number: int) -> Batch:
         example, other = examples[number], others[random.integers(len(others))]
         view = example.views[random.integers(len(example.views))]
-        points = wrong_fit(smooth[number], other, places, reach * random.uniform(0.15, 0.5), view.separate_slices, random)
+        points = wrong_fit(
+            smooth[number], other, places, reach * random.uniform(0.15, 0.5), view.separate_slices, random
+        )
         return _draw(example, view, points, places, reach, patch, random)
 
     return BoundaryStage(reach, patch, train_network(draw, len(examples), samples, HIDDEN, random))
 
 
 def _draw(
-    example: Example, view: View, points: np.ndarray, places: Places, reach: float, patch: Patch, random: np.random.Generator
+    example: Example,
+    view: View,
+    points: np.ndarray,
+    places: Places,
+    reach: float,
+    patch: Patch,
+    random: np.random.Generator,
 ) -> Batch:
     """Features and targets from one made-up fit that is about as wrong as the fits that this stage will meet."""
     shape, pose, template = example.shape, example.shape.pose, places.template

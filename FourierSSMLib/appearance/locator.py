@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.spatial.transform import Rotation
 
 from ..geometry.pose import Pose
 from ..geometry.volume import Volume
@@ -143,12 +142,3 @@ def distinct(orientations: Sequence[np.ndarray]) -> np.ndarray:
         chosen.append((close & left).sum(1).argmax())
         left &= ~close[chosen[-1]]
     return all_axes[chosen]
-
-
-def turned(axes: np.ndarray, across: np.ndarray | None) -> list[np.ndarray]:
-    """Orientations to try when the usual ones fail. `across` is the normal of slices that the frame's z must follow."""
-    if across is not None:
-        spins = Rotation.from_rotvec(np.outer(np.arange(6) * np.pi / 3, across)).as_matrix()
-        return [flip[:, None] * axes @ spin for spin in spins for flip in (np.ones(3), np.array([1, -1, -1]))]
-    tilts = Rotation.from_rotvec(0.65 * np.vstack([np.eye(3), -np.eye(3)]))
-    return [axes @ turn for turn in (*tilts.as_matrix(), *Rotation.create_group("O").as_matrix())]

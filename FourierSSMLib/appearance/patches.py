@@ -1,5 +1,6 @@
 """What a network sees of a scan at one place."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -12,7 +13,7 @@ from .view import GREY_HIGH, GREY_LOW, View, gather
 PLAIN_TONES = (np.arange(256, dtype=np.float32) - GREY_LOW) / (GREY_HIGH - GREY_LOW)
 
 
-def lattice(*axes: np.ndarray | list[float]) -> np.ndarray:
+def lattice(*axes: np.ndarray | Sequence[float]) -> np.ndarray:
     return np.array(list(product(*axes)), float)
 
 
@@ -30,7 +31,12 @@ class Patch:
     """For each level of a view, (k, 3) millimetres along a place's own axes."""
 
     def features(
-        self, view: View, origins: np.ndarray, axes: np.ndarray, random: np.random.Generator | None, *further: np.ndarray
+        self,
+        view: View,
+        origins: np.ndarray,
+        axes: np.ndarray,
+        random: np.random.Generator | None,
+        *further: np.ndarray,
     ) -> np.ndarray:
         """(n, f) float32: the standardised grey values, their mean and spread, then any `further` columns.
 

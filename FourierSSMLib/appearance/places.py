@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from ..geometry.mesh import Mesh
 from ..shapes.template import Template
 
-SWAP = 0.6
+SWAPPED_CODES = 0.6
 
 
 class Places:
@@ -35,7 +35,7 @@ class Places:
     def blurred_codes(self, index: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """For training: some are another point's on the same shell, lest a network learn a few scans by heart."""
         others = self.opposite[random.integers(len(self.mean), size=len(index)), self.template.owner[index]]
-        return self.codes[np.where(random.random(len(index)) < SWAP, others, index)]
+        return self.codes[np.where(random.random(len(index)) < SWAPPED_CODES, others, index)]
 
     @cached_property
     def opposite(self) -> np.ndarray:
@@ -43,7 +43,20 @@ class Places:
         shells = map(self.template.members, range(len(self.template.structures)))
         return np.stack([shell[KDTree(self.mean[shell]).query(self.mean)[1]] for shell in shells], 1)
 
-    def context(self, points: np.ndarray, index: np.ndarray, directions: np.ndarray, reach: float, random: np.random.Generator | None) -> np.ndarray:
+    def context(
+        self,
+        points: np.ndarray,
+        index: np.ndarray,
+        directions: np.ndarray,
+        reach: float,
+        random: np.random.Generator | None,
+    ) -> np.ndarray:
         """(n, f) for some of a fit's points: their codes, and how far ahead the other structures now lie."""
         gaps = np.einsum("nsi,ni->ns", points[self.opposite[index]] - points[index, None], directions)
-        return np.hstack([self.codes[index] if random is None else self.blurred_codes(index, random), 2 * np.tanh(gaps / (2 * reach))], dtype=np.float32)
+        return np.hstack(
+            [
+                self.codes[index] if random is None else self.blurred_codes(index, random),
+                2 * np.tanh(gaps / (2 * reach)),
+            ],
+            dtype=np.float32,
+        )

@@ -27,7 +27,7 @@ def simulate_ct(template: Template, shape: Shape, random: np.random.Generator) -
     labels = template.labels(points, grid)
     depth = _depth(template, points, labels)
     axes = [grid.affine[2 - axis, 3] + spacing * np.arange(n, dtype=np.float32) for axis, n in enumerate(depth.shape)]
-    where = np.meshgrid(*axes, indexing="ij", sparse=True)[::-1]
+    where = list(np.meshgrid(*axes, indexing="ij", sparse=True))[::-1]
 
     def noise(length: float | np.ndarray) -> np.ndarray:
         return _smooth_noise(depth.shape, length / spacing, random)
@@ -40,11 +40,13 @@ def simulate_ct(template: Template, shape: Shape, random: np.random.Generator) -
     blur = np.array([random.uniform(0.3, 1.1), *[random.uniform(0.3, 0.8)] * 2])
     # Outlines of bone are drawn at a low threshold, which the scanner's blur puts a little outside the dense shell.
     depth -= random.uniform(1, 2) * blur[1]
-    neighbours = np.minimum(_neighbours(template, shape, where, size, random), -depth - random.uniform(2, 6) - noise(25))
+    neighbours = np.minimum(
+        _neighbours(template, shape, where, size, random), -depth - random.uniform(2, 6) - noise(25)
+    )
     bone = np.maximum(depth, neighbours)
     shell = (random.uniform(0.5, 1.3) + random.uniform(3, 8) * shaft**1.5) * np.exp(0.3 * noise(14))
     dense = random.uniform(250, 800) * np.exp(0.45 * noise(16)) + random.uniform(900, 1600) * np.sqrt(shaft)
-    spongy = (random.uniform(40, 300) + random.uniform(40, 150) * noise(22) + 50 * noise(8)).clip(-70)
+    spongy = (random.uniform(10, 280) + random.uniform(40, 150) * noise(22) + 50 * noise(8)).clip(-90)
     spongy += (random.uniform(-80, 60) - spongy) * (1.8 * shaft).clip(0, 1)
     spongy += random.uniform(15, 70) * noise(np.array([random.uniform(2, 12), 1.5, 1.5]))  # trabeculae run lengthways
     spongy += (random.uniform(0, 200) + 120 * noise(20)).clip(0) * np.exp(-bone.clip(0) / random.uniform(2, 7))
@@ -101,7 +103,9 @@ def _neighbours(
     ends = shape.points[template.lid]
     weights = KDTree(ends).query(shape.points)[0] ** 4 if len(ends) else np.ones(len(shape.points))
     normals = Mesh(shape.points, template.faces).normals
-    contacts = [(point, random.uniform(0.06, 0.2, 3)) for point in random.choice(len(weights), 3, p=weights / weights.sum())]
+    contacts = [
+        (point, random.uniform(0.06, 0.2, 3)) for point in random.choice(len(weights), 3, p=weights / weights.sum())
+    ]
     depth = np.float32(-size)
     for point, radii in contacts:
         axes = Rotation.random(rng=random).as_matrix() / (size * radii[:, None])

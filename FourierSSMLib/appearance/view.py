@@ -46,7 +46,9 @@ def spacing_for(scan: Volume, wanted: float, separate_slices: bool) -> np.ndarra
 def to_grey(volume: Volume, dark: float, bright: float) -> Volume:
     """As float32 from 0 to 255, ready to be cut to bytes."""
     scale = (GREY_HIGH - GREY_LOW) / max(bright - dark, 1e-20)
-    grey = (volume.voxels.astype(np.float32, order="C") - np.float32(dark)) * np.float32(scale) + np.float32(GREY_LOW + 0.5)
+    grey = (volume.voxels.astype(np.float32, order="C") - np.float32(dark)) * np.float32(scale) + np.float32(
+        GREY_LOW + 0.5
+    )
     return volume.with_voxels(grey.clip(0.5, 255.5, out=grey))
 
 

@@ -102,7 +102,11 @@ class Window:
         positions, nearest, view = band.positions[rows], band.nearest[rows], band.view
         axes, shells = band.axes[nearest], places.opposite[nearest]
         depths = np.einsum("nsi,nsi->ns", positions[:, None] - band.points[shells], band.axes[shells, 0])
-        facts = [2 * np.tanh(depths / (2 * self.resolution)), places.codes[nearest], np.full((len(axes), 1), view.trimmed)]
+        facts = [
+            2 * np.tanh(depths / (2 * self.resolution)),
+            places.codes[nearest],
+            np.full((len(axes), 1), view.trimmed),
+        ]
         if random is not None:
             axes = varied_axes(axes, view.separate_slices, random)
             facts[1] = places.blurred_codes(nearest, random)

@@ -40,7 +40,9 @@ def corrected_points(template: Template, points: np.ndarray, clicks: np.ndarray)
     return local.posterior(Observations.of_points(nearest, clicks, CLICK_VARIANCE)).points, bumps.max(1)
 
 
-def corrected_labels(template: Template, labels: Volume, before: np.ndarray, after: np.ndarray, pull: np.ndarray) -> Volume:
+def corrected_labels(
+    template: Template, labels: Volume, before: np.ndarray, after: np.ndarray, pull: np.ndarray
+) -> Volume:
     """Repaint the voxels round the points that moved, all in LPS; the others keep their labels."""
     governed = pull > 0.1
     margin = 0.1 * np.sqrt(((before - before.mean(0)) ** 2).sum(1).mean())

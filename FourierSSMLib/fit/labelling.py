@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from ..appearance.view import along_axis
 from ..appearance.patches import lattice
 from ..appearance.places import Places
+from ..appearance.view import along_axis
 from ..appearance.voxels import Band, VoxelJudge
 from ..geometry.pose import Pose
 from ..geometry.volume import Volume
@@ -71,7 +71,7 @@ def snapped(band: Band, maps: list[Volume], template: Template, reach: float) ->
     movable = ~template.lid & band.view.scan.contains(band.pose.to_world(band.points))
     for structure, members in enumerate(template.membership):
         index = np.flatnonzero((template.owner == structure) & movable)
-        shell = maps[0].with_voxels(sum(one.voxels for one, member in zip(maps, members, strict=True) if member))
+        shell = maps[0].with_voxels(np.sum([maps[label].voxels for label in np.flatnonzero(members)], 0))
         normals = band.axes[index, 0]
         within = shell.sample(band.pose.to_world(band.points[index, None] + ray[:, None] * normals[:, None])) - 0.5
         exits = (within[:, :-1] > 0) & (within[:, 1:] <= 0)

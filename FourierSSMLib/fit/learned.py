@@ -64,7 +64,9 @@ def deviation(
     sums = np.zeros((len(points), 2))
     sums[observed.index] = np.c_[observed.variance + _gaps(observed, points) ** 2, np.ones(len(observed.index))]
     sums += template.neighbours @ sums
-    return np.sqrt(sums[:, 0] / sums[:, 1].clip(1) + space.posterior(_thinned(observed, len(points), True)).deviation(normals) ** 2)
+    return np.sqrt(
+        sums[:, 0] / sums[:, 1].clip(1) + space.posterior(_thinned(observed, len(points), True)).deviation(normals) ** 2
+    )
 
 
 def _some(index: np.ndarray, points: int, phase: int = 0) -> np.ndarray:

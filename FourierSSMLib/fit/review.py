@@ -50,7 +50,13 @@ class Calibration:
         kinds = np.unique(profiles @ profiles.T > 0.85, axis=0) @ profiles
         names = ("recognised", "edge_doubt", "expected_dice", "oddness", "outside")
         medians = {name: float(np.median([getattr(signs, name) for signs in trials])) for name in names}
-        return cls(Signs(**medians, glare=max(signs.glare for signs in trials), profile=unit(kinds)), error_per_deviation)
+        return cls(
+            Signs(**medians, glare=max(signs.glare for signs in trials), profile=unit(kinds)), error_per_deviation
+        )
+
+    def recognises(self, score: float) -> bool:
+        """Whether a score from the locator could be that of the anatomy, in a scan like the training ones."""
+        return score >= LEAST_RECOGNISED * self.usual.recognised
 
     def departures(self, signs: Signs) -> np.ndarray:
         """How much worse than usual each sign is, in the order of `WEIGHTS`; zero where it is no worse."""
@@ -74,7 +80,7 @@ class Calibration:
         risks = dict.fromkeys((reason for reason, _ in WEIGHTS), 0.0)
         for (reason, weight), departure in zip(WEIGHTS, self.departures(signs), strict=True):
             risks[reason] += weight * departure
-        if signs.recognised < LEAST_RECOGNISED * self.usual.recognised:
+        if not self.recognises(signs.recognised):
             risks[NOT_RECOGNISED] += 1
         reasons = [OUTSIDE] if signs.outside > self.usual.outside + MOST_OUTSIDE else []
         if sum(risks.values()) >= 1:

@@ -88,7 +88,8 @@ class LearnedSearch:
         coarse = self.stages[:COARSE_STAGES]
         fits = [fit_learned(coarse, view, places, space, first_guess(view, places, start.pose)) for start in starts]
         costs = [misfit(fit) + start.handicap for start, fit in zip(starts, fits, strict=True)]
-        return starts[np.argmin(costs)], fits[np.argmin(costs)]
+        best = int(np.argmin(costs))
+        return starts[best], fits[best]
 
     def refined(self, view: View, fit: Fit, places: Places, space: ShapeSpace, free: bool) -> Fit:
         return fit_learned(self.stages[COARSE_STAGES:], view, places, space, fit, free)

@@ -13,7 +13,7 @@ from ..appearance.locator import train_locator
 from ..appearance.patches import upright
 from ..appearance.places import Places
 from ..appearance.view import View, resized, spacing_for
-from ..appearance.voxels import Band, VoxelJudge, Window, train_judge
+from ..appearance.voxels import BAND, Band, VoxelJudge, Window, train_judge
 from ..cases import Landmarks
 from ..geometry.mesh import Mesh
 from ..geometry.pose import Pose
@@ -26,13 +26,15 @@ from .labelling import judged, second_band
 from .learned import fit_learned
 from .search import COARSE_STAGES, LearnedSearch, Viewpoint, clicked_slices, first_guess
 
-STAGE_SAMPLES = (900_000, 1_100_000, 1_200_000)
+STAGE_SAMPLES = (1_000_000, 1_100_000, 1_200_000)
 LOCATOR_SAMPLES = 700_000
 PASS_SAMPLES = (1_600_000, 2_400_000)
-BANDS = 100
-WOBBLE = 0.7
-ZJ = 0.6
-FULL_EFFORT_CASES = 30
+TYPICAL_CASES = 30
+"""The number of scans that those counts are for."""
+BAND_VOXELS = 2e6
+"""About how many voxels, over all its practice fits, a pass draws its samples from."""
+
+Job = Callable[[np.random.Generator], Any]
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,9 @@ class Trainer:
     def train(self, random: np.random.Generator, simulated: bool) -> LearnedSearch:
         first, locator, *stages = self._run(self._independent_jobs(), "Learning the boundaries", random)
         jobs = [partial(self._practice_band, stages, first, number) for number in range(self._band_count)]
-        second = partial(train_judge, self._run(jobs, "Practising", random), self.places, first.window, self._scaled(PASS_SAMPLES[1]))
+        second = partial(
+            train_judge, self._run(jobs, "Practising", random), self.places, first.window, self._scaled(PASS_SAMPLES[1])
+        )
         passes = (first,), tuple(self._run([second] * 2, "Learning the edges", random))
         return LearnedSearch(self.viewpoint, tuple(stages), passes, locator, simulated)
 
@@ -101,20 +105,25 @@ class Trainer:
         return np.geomspace(widest, 2.2 * resolution, len(STAGE_SAMPLES)).tolist()
 
     def _scaled(self, samples: int) -> int:
-        """Few cases are soon learned, and more than a few dozen need no longer."""
-        return int(samples * self.effort * min(1, len(self.cases) / FULL_EFFORT_CASES) ** 0.33)
+        """Few cases are soon learned, and many need only a little longer."""
+        return int(samples * self.effort * np.clip(len(self.cases) / TYPICAL_CASES, 0.6, 3) ** 0.25)
 
     @property
     def _band_count(self) -> int:
-        return max(len(self.cases), self._scaled(min(BANDS, 6 * len(self.cases))))
+        resolution = self.viewpoint.resolution
+        voxel = max(self.cases[0].scan.voxel_volume, resolution**3)
+        each = Mesh(self.places.mean, self.places.template.faces).area * 2 * BAND * resolution / voxel
+        return max(len(self.cases), int(min(self.effort, 1) * min(BAND_VOXELS / each, 100, 6 * len(self.cases))))
 
-    def _independent_jobs(self) -> list[Callable[[np.random.Generator], Any]]:
+    def _independent_jobs(self) -> list[Job]:
         """The first pass, the locator and each stage. They learn from made-up fits, so none waits for another."""
         locator = partial(train_locator, self.examples, self.places, self.shifted_slices, self._scaled(LOCATOR_SAMPLES))
-        jobs: list[Callable[[np.random.Generator], Any]] = [self._first_judge, locator]
+        jobs: list[Job] = [self._first_judge, locator]
         for reach, samples in zip(self.reaches(), STAGE_SAMPLES, strict=True):
             patch = boundary_patch(reach, self.viewpoint.resolution, self.thickness)
-            jobs.append(partial(train_boundary, self.examples, self.places, self.space, reach, patch, self._scaled(samples)))
+            jobs.append(
+                partial(train_boundary, self.examples, self.places, self.space, reach, patch, self._scaled(samples))
+            )
         return jobs
 
     def _first_judge(self, random: np.random.Generator) -> VoxelJudge:
@@ -123,7 +132,13 @@ class Trainer:
             example, view = self._seen(number)
             truth, error = self.space.project(example.shape.points), resolution * random.uniform(0.3, 1.5)
             points = wrong_fit(truth, self.space.sample(random), self.places, error, view.separate_slices, random)
-            band = Band.round(view, self.places, self._ends_moved(points, view, example.shape.pose, random), example.shape.pose, resolution)
+            band = Band.round(
+                view,
+                self.places,
+                self._ends_moved(points, view, example.shape.pose, random),
+                example.shape.pose,
+                resolution,
+            )
             bands.append(_with_truth(band, example))
         window = Window.sized(resolution, self.thickness)
         return train_judge(bands, self.places, window, self._scaled(PASS_SAMPLES[0]), random)
@@ -138,8 +153,10 @@ class Trainer:
         fit = fit_learned(stages[:COARSE_STAGES], view, places, self.space, fit)
         fit = fit_learned(stages[COARSE_STAGES:], view, places, self.space, fit, free=True)
         # Fits of the training scans are better than those of new ones will be.
-        waves = WOBBLE * random.uniform(0, 2) * resolution * random_waves(random, fit.points, 0.8 * places.radius)
-        band = Band.round(view, places, self._ends_moved(fit.points + waves, view, fit.pose, random), fit.pose, resolution)
+        waves = random.uniform(0, 1.4) * resolution * random_waves(random, fit.points, 0.8 * places.radius)
+        band = Band.round(
+            view, places, self._ends_moved(fit.points + waves, view, fit.pose, random), fit.pose, resolution
+        )
         return _with_truth(second_band(band, judged([first], band, places), places, resolution), example)
 
     def _seen(self, number: int) -> tuple[Example, View]:
@@ -152,11 +169,11 @@ class Trainer:
         points, owner, up = points.copy(), self.places.template.owner, upright(view, pose)
         for structure in np.unique(owner) if view.slice_normal is not None else ():
             heights = points[owner == structure] @ up
-            moves = np.interp(heights, [heights.min(), heights.max()], random.normal(0, ZJ * self.thickness, 2))
+            moves = np.interp(heights, [heights.min(), heights.max()], random.normal(0, 0.6 * self.thickness, 2))
             points[owner == structure] += np.outer(moves, up)
         return points
 
-    def _run(self, jobs: Sequence[Callable[[np.random.Generator], Any]], step: str, random: np.random.Generator) -> list:
+    def _run(self, jobs: Sequence[Job], step: str, random: np.random.Generator) -> list:
         """Each job has its own stream of random numbers, so the order in which threads finish changes nothing."""
         seeded = list(zip(jobs, random.spawn(len(jobs)), strict=True))
         return in_threads(lambda pair: pair[0](pair[1]), seeded, step, self.progress)

@@ -32,7 +32,7 @@ class Mesh:
     def to_polydata(self, **point_arrays: np.ndarray) -> vtkPolyData:
         points, cells, polydata = vtkPoints(), vtkCellArray(), vtkPolyData()
         points.SetData(numpy_to_vtk(np.ascontiguousarray(self.points, float), deep=True))
-        offsets, corners = np.arange(0, self.faces.size + 1, 3, np.int64), self.faces.astype(np.int64).ravel()
+        offsets, corners = np.arange(0, self.faces.size + 1, 3, dtype=np.int64), self.faces.astype(np.int64).ravel()
         cells.SetData(numpy_to_vtkIdTypeArray(offsets, deep=True), numpy_to_vtkIdTypeArray(corners, deep=True))
         polydata.SetPoints(points)
         polydata.SetPolys(cells)

@@ -87,7 +87,7 @@ class Volume:
     def reoriented(self, order: Sequence[int], flips: Sequence[bool]) -> "Volume":
         """The same voxels in the same places, with the array's axes put in `order` and then some reversed."""
         voxels, affine = self.voxels.transpose(order), self.affine[:, [*order, 3]]
-        for axis in np.flatnonzero(flips):
+        for axis in np.flatnonzero(flips).tolist():
             affine[:, 3] += (voxels.shape[axis] - 1) * affine[:, axis]
             affine[:, axis] *= -1
             voxels = np.flip(voxels, axis)

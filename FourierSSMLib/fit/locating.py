@@ -1,0 +1,100 @@
+"""Where to start when nobody has clicked: the locator's search over places, orientations and sides."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ..appearance.locator import CELLS_PER_RADIUS, Locator, Sighting, distinct
+from ..errors import InputError
+from ..geometry.mesh import unit
+from ..geometry.pose import Pose
+from ..geometry.volume import Volume
+from .placing import Start
+
+CONVINCING = 0.6
+"""A sighting with this share of the training scans' score ends the search."""
+FOLLOWED_PEAKS = 8
+LOCATOR_WEIGHT = 0.3
+"""The handicap of a side that the locator does not recognise at all."""
+OTHER_SIDE = np.array([[-1], [1], [1]])
+
+
+@dataclass(frozen=True)
+class Lookout:
+    locator: Locator
+    picture: Volume
+    """The scan's `overview`."""
+    usual_score: float
+    across: np.ndarray | None
+    """The normal of slices that the frame's z must follow."""
+    sided: bool
+
+    def starts(self, side: str | None, name: str) -> list[Start]:
+        """The likeliest pose, and its mirror image unless that is ruled out."""
+        sightings = self._sightings()
+        if self.sided:
+            sightings = self._one_of_a_pair(sightings, side, name)
+        best, starts = sightings[0], []
+        for mirrored in [side == "left"] if side else [False, True]:
+            one = next((one for one in sightings if one.pose.mirrored == mirrored), None)
+            if one is None and self.sided:
+                one = self._settled(Pose(best.pose.axes * OTHER_SIDE, best.pose.origin))
+            if one is not None and (self.sided or one.score >= 0.4 * best.score):
+                starts.append(Start(one.pose, LOCATOR_WEIGHT * (1 - one.score / max(best.score, 1e-9))))
+        return sorted(starts, key=lambda start: start.handicap)
+
+    def _sightings(self) -> list[Sighting]:
+        """Best first. The training scans' orientations are tried first, and all others only if those fail."""
+        usual = [self._level(axes) for axes in self.locator.orientations]
+        mirrored = [axes * OTHER_SIDE if self.sided else self._level(axes * [-1, 1, 1]) for axes in usual]
+        unusual = [*self._turned(usual[0]), *self._turned(mirrored[0])]
+        sightings: list[Sighting] = []
+        for orientations in (usual + mirrored if self.sided else usual, unusual):
+            peaks = [peak for axes in distinct(orientations) for peak in self.locator.peaks(self.picture, axes)]
+            peaks.sort(key=lambda peak: -peak.score)
+            sightings += [self._settled(peak.pose) for peak in peaks[:FOLLOWED_PEAKS]]
+            sightings.sort(key=lambda sighting: -sighting.score)
+            if sightings[0].score > CONVINCING * self.usual_score:
+                break
+        return sightings
+
+    def _turned(self, axes: np.ndarray) -> list[np.ndarray]:
+        if self.across is not None:
+            spins = Rotation.from_rotvec(np.outer(np.arange(8) * np.pi / 4, self.across)).as_matrix()
+            return [turned @ spin for spin in spins for turned in (axes, axes * [[1], [-1], [-1]])]
+        tilts = Rotation.from_rotvec(0.65 * np.vstack([np.eye(3), -np.eye(3)]))
+        return [axes @ turn for turn in (*tilts.as_matrix(), *Rotation.create_group("O").as_matrix())]
+
+    def _settled(self, pose: Pose) -> Sighting:
+        """Let the patches under a pose move it until they agree with it."""
+        for _ in range(5):
+            pose = self.locator.judged(self.picture, pose)[1]
+            pose = Pose(self._level(pose.axes), pose.origin)
+        return Sighting(pose, self.locator.judged(self.picture, pose)[0])
+
+    def _level(self, axes: np.ndarray) -> np.ndarray:
+        """The nearest orientation whose z lies across the slices."""
+        if self.across is None:
+            return axes
+        z = self.across if axes[2] @ self.across >= 0 else -self.across
+        x = unit(max((axis - (axis @ z) * z for axis in (axes[0], 0.1 * axes[2])), key=lambda flat: flat @ flat))
+        return np.array([x, np.cross(z, x) * np.sign(np.linalg.det(axes)), z])
+
+    def _one_of_a_pair(self, sightings: list[Sighting], side: str | None, name: str) -> list[Sighting]:
+        """The sightings of one structure. Where a left and a right one are in view, `side` must say which."""
+        best, apart = sightings[0], 1.5 * CELLS_PER_RADIUS * self.locator.cell
+        offsets = [one.pose.origin - best.pose.origin for one in sightings]
+        here = [one for one, offset in zip(sightings, offsets, strict=True) if np.linalg.norm(offset) < apart]
+        beside = [
+            one
+            for one, offset in zip(sightings, offsets, strict=True)
+            if one.score > max(0.6 * best.score, 0.4 * self.usual_score)
+            and abs(offset[0]) > max(apart, np.linalg.norm(offset[1:]))
+        ]
+        if not beside:
+            return here
+        if not side:
+            raise InputError(f"{name}: a left and a right one are both in view. Choose with --side, or give landmarks.")
+        # LPS x grows towards the patient's left.
+        return beside if (beside[0].pose.origin[0] > best.pose.origin[0]) == (side == "left") else here
