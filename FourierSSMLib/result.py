@@ -97,7 +97,7 @@ class Result:
         return replace(
             self,
             shape=replace(self.shape, points=self.shape.pose.to_frame(after)),
-            indexed=corrected_labels(template, self.indexed, before, after, pull),
+            indexed=corrected_labels(template, self.indexed, clicks, self.model.places.radius),
             uncertainty=self.uncertainty * np.sqrt(1 - 0.95 * pull**2),
         )
 

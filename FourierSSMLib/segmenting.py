@@ -64,15 +64,14 @@ class Request:
             across = across if model.anatomy.shifted_slices else None
             lookout = Lookout(learned.locator, picture, calibration.usual.recognised, across, model.sided)
             starts = lookout.starts(self.side, self.name)
-        view = learned.viewpoint.view(scan, starts[0].pose.to_world(space.mean), self.clicks)
-        start, fit = learned.best_start(view, starts, places, space)
-        search = self.search or "learned"
-        if self.clicks and not calibration.recognises(learned.locator.judged(picture, fit.pose)[0]):
-            if start is not starts[0]:  # a search that is lost may not overrule the user
-                start, fit = learned.best_start(view, starts[:1], places, space)
+        attempts = learned.attempts(scan, self.clicks, starts, places, space)
+        best, search = min(attempts, key=lambda attempt: attempt.cost), self.search or "learned"
+        if self.clicks and not calibration.recognises(learned.locator.judged(picture, best.fit.pose)[0]):
+            best = attempts[0]  # a search that is lost may not overrule the user
             if learned.simulated and not self.search:
                 log.info("%s is unlike the simulated CT that this model learned from: using the snake.", self.name)
                 search = "snake"
+        start, view, fit = best.start, best.view, best.fit
         if start.note:
             log.warning("%s: %s.", self.name, start.note)
         if search == "learned":

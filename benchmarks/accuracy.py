@@ -77,7 +77,9 @@ def run(experiment: Experiment, variant: str, by: str | None) -> None:
     report(experiment, f"{experiment.name} {variant}", cases, folder)
     for group in sorted({case.covariates[by] for case in cases}) if by and variant == "default" else ():
         report(experiment, f"  {group}", [case for case in cases if case.covariates[by] == group], folder)
-    wrong = sum(bool(case.side) and row.get("side") != case.side for case, row in zip(experiment.cases, rows, strict=True))
+    wrong = sum(
+        bool(case.side) and row.get("side") != case.side for case, row in zip(experiment.cases, rows, strict=True)
+    )
     flagged = sum(row["status"] != "ok" for row in rows)
     print(f"  {flagged} of {len(rows)} not ok, {wrong} on the wrong side; results in {folder}", flush=True)
 

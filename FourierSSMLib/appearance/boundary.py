@@ -29,9 +29,8 @@ class BoundaryStage:
 
     def observe(self, view: View, places: Places, points: np.ndarray, pose: Pose, index: np.ndarray) -> Observations:
         """Where the boundary lies at some of a fit's points, which are in the frame."""
-        axes = surface_axes(Mesh(points, places.template.faces).normals[index], view, pose)
-        context = _context(view, places, points, index, axes, self.reach)
-        features = self.patch.features(view, pose.to_world(points[index]), axes @ pose.axes, None, *context)
+        here, axes, context = _surroundings(view, places, points, pose, index, self.reach, None)
+        features = self.patch.features(view, pose.to_world(here), axes @ pose.axes, None, *context)
         beyond = self.network.probabilities(features).astype(float)
         step = STEPS[1] - STEPS[0]
         move = step * (beyond.sum(1) - len(STEPS) / 2)
@@ -41,16 +40,23 @@ class BoundaryStage:
         return Observations(index, points[index] + self.reach * move[:, None] * axes[:, 0], axes[:, 0], variance)
 
 
-def _context(
+def _surroundings(
     view: View,
     places: Places,
     points: np.ndarray,
+    pose: Pose,
     index: np.ndarray,
-    axes: np.ndarray,
     reach: float,
-    random: np.random.Generator | None = None,
-) -> list:
-    return [places.context(points, index, axes[:, 0], reach, random), np.full((len(index), 1), view.trimmed)]
+    random: np.random.Generator | None,
+) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+    """For some of a fit's points: where to look, along which axes, and the features that are not grey values."""
+    axes = surface_axes(Mesh(points, places.template.faces).normals[index], view, pose)
+    here = points[index]
+    if random is not None:
+        here = here + random.normal(0, 0.15 * reach, (len(index), 1)) * axes[:, 0]
+    ahead = np.einsum("nsi,ni->ns", points[places.opposite[index]] - points[index, None], axes[:, 0])
+    clicks = view.click_features(pose.to_world(here), axes[:, 0] @ pose.axes, random)
+    return here, axes, [places.codes_of(index, random), 2 * np.tanh(ahead / (2 * reach)), clicks]
 
 
 def boundary_patch(reach: float, resolution: float, thickness: float) -> Patch:
@@ -104,9 +110,7 @@ def _draw(
     shape, pose, template = example.shape, example.shape.pose, places.template
     usable = np.flatnonzero(shape.seen & ~template.lid & searchable(view, pose.to_world(points)))
     index = random.choice(usable, DRAW_POINTS) if len(usable) else usable
-    axes = surface_axes(Mesh(points, template.faces).normals[index], view, pose)
-    context = _context(view, places, points, index, axes, reach, random)
-    points = points[index] + random.normal(0, 0.15 * reach, (len(index), 1)) * axes[:, 0]
+    points, axes, context = _surroundings(view, places, points, pose, index, reach, random)
     expected = np.einsum("ni,ni->n", shape.points[index] - points, axes[:, 0])
     axes = varied_axes(axes, view.separate_slices, random) @ pose.axes
     origins = pose.to_world(points)

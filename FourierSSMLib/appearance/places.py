@@ -32,8 +32,10 @@ class Places:
         normals = Mesh(self.mean, self.template.faces).normals
         return np.hstack([self.position_code(self.mean), normals, owners], dtype=np.float32)
 
-    def blurred_codes(self, index: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        """For training: some are another point's on the same shell, lest a network learn a few scans by heart."""
+    def codes_of(self, index: np.ndarray, random: np.random.Generator | None) -> np.ndarray:
+        """In training, with `random`, some are another point's, lest a network learn a few scans by heart."""
+        if random is None:
+            return self.codes[index]
         others = self.opposite[random.integers(len(self.mean), size=len(index)), self.template.owner[index]]
         return self.codes[np.where(random.random(len(index)) < SWAPPED_CODES, others, index)]
 
@@ -42,21 +44,3 @@ class Places:
         """(p, s): the nearest point on each structure's shell."""
         shells = map(self.template.members, range(len(self.template.structures)))
         return np.stack([shell[KDTree(self.mean[shell]).query(self.mean)[1]] for shell in shells], 1)
-
-    def context(
-        self,
-        points: np.ndarray,
-        index: np.ndarray,
-        directions: np.ndarray,
-        reach: float,
-        random: np.random.Generator | None,
-    ) -> np.ndarray:
-        """(n, f) for some of a fit's points: their codes, and how far ahead the other structures now lie."""
-        gaps = np.einsum("nsi,ni->ns", points[self.opposite[index]] - points[index, None], directions)
-        return np.hstack(
-            [
-                self.codes[index] if random is None else self.blurred_codes(index, random),
-                2 * np.tanh(gaps / (2 * reach)),
-            ],
-            dtype=np.float32,
-        )

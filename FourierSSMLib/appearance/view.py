@@ -11,6 +11,8 @@ GREY_LOW, GREY_HIGH = 32, 176
 LEVELS = (0.5, 1.5, 4.0)
 """The voxel sizes of a view, in units of the model's resolution."""
 MOST_VOXELS = 6e6
+NEAREST = 0.503
+"""Added before rounding down. Not quite a half, because a stack's ends lie exactly between two slices."""
 
 
 def resized(volume: Volume, spacing: float | np.ndarray) -> Volume:
@@ -64,7 +66,7 @@ def gather(volume: Volume, origins: np.ndarray, axes: np.ndarray, offsets: np.nd
     frames = np.empty((3, len(origins), 4), np.float32)
     steps = axes.reshape(-1, 3) @ np.linalg.inv(volume.affine[:3, :3]).T
     frames[..., :3] = steps.T.reshape(3, -1, 3)
-    frames[..., 3] = volume.to_index(origins).T + 0.503  # a stack's ends lie exactly between two slices
+    frames[..., 3] = volume.to_index(origins).T + NEAREST
     pattern = np.vstack([offsets.T, np.ones(len(offsets))], dtype=np.float32)
     values = np.empty((len(origins), len(offsets)), volume.voxels.dtype)
     rows = max(1, 40_000 // len(offsets))  # stay in the cache
@@ -87,12 +89,12 @@ class View:
     levels: tuple[Volume, ...]
     separate_slices: bool
     """Whether the slices are thick and may be shifted, so that nothing is blended across them."""
-    trimmed: bool
-    """Whether clicks have said that the structure spans exactly these slices."""
+    ends: np.ndarray | None
+    """(2, 3) the clicks on the first and last slice, if they have said that the structure spans exactly these."""
 
     @classmethod
     def of(
-        cls, scan: Volume, points: np.ndarray, margin: float, resolution: float, shifted: bool, trimmed: bool = False
+        cls, scan: Volume, points: np.ndarray, margin: float, resolution: float, shifted: bool, ends: np.ndarray | None
     ) -> "View":
         """Round a shape's LPS `points`, which also say which tissue sets the brightness."""
         part = scan.cropped(scan.window(points, margin))
@@ -103,7 +105,26 @@ class View:
         finest = (part.voxels.size * part.voxel_volume / MOST_VOXELS) ** (1 / 3)
         sizes = np.maximum(np.multiply(LEVELS, resolution), finest)
         levels = [as_bytes(resized(grey, spacing_for(part, size, separate))) for size in sizes]
-        return cls(part, tuple(map(_with_blank_ends, levels)) if separate else tuple(levels), separate, trimmed)
+        return cls(part, tuple(map(_with_blank_ends, levels)) if separate else tuple(levels), separate, ends)
+
+    def click_features(self, points: np.ndarray, normals: np.ndarray, random: np.random.Generator | None) -> np.ndarray:
+        """(n, 4): where LPS points lie against the line between the end clicks. With `random`, the clicks shake."""
+        up, size = self.slice_normal, self.levels[-1].spacing.min()
+        if self.ends is None or up is None:
+            return np.zeros((len(points), 4), np.float32)
+        shake = np.zeros((2, 3)) if random is None else np.cross(random.normal(0, 0.3 * size, (2, 3)), up)
+        first, last = self.ends + shake
+        along = ((points - first) @ up / ((last - first) @ up + 1e-6)).clip(0, 1)
+        outwards = (points - first - np.outer(along, last - first)) / (4 * size)
+        far, facing = np.tanh(np.linalg.norm(outwards, axis=1)), np.tanh((outwards * normals).sum(1))
+        return np.c_[np.ones(len(points)), 3 * far, 2 * facing, 2 * abs(2 * along - 1)]
+
+    def slice_numbers(self, points: np.ndarray) -> np.ndarray:
+        """Which separate slice each LPS point is on, counted from the first that has one; all 0 in other scans."""
+        if not self.separate_slices:
+            return np.zeros(len(points), int)
+        slices = np.floor(self.scan.to_index(points)[:, self.scan.thick_axis] + NEAREST).astype(int)
+        return slices - slices.min()
 
     @property
     def slice_normal(self) -> np.ndarray | None:

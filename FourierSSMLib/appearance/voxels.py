@@ -90,6 +90,8 @@ class Window:
         far, three, wide = max(across, 3), np.array([-1, 0, 1]), np.array([-6, -3, 0, 3, 6])
         fine = lattice([-4, -3, -2, -1.3, -0.6, 0, 0.6, 1.3, 2, 3, 4], 1.2 * three, [0])
         fine = np.vstack([fine, lattice(np.linspace(-3, 3, 7), [0], [-across, across])])
+        beside = lattice(np.linspace(-4, 4, 5), [-5, -2.8, 2.8, 5], [0])
+        fine = np.vstack([fine, beside, lattice([-8, -6.5, -5, 5, 6.5, 8], [-1, 1], [0])])
         middle = np.vstack([lattice(wide, wide, [0]), lattice(3.5 * three, 3.5 * three, [-far, far])])
         patch = Patch(tuple(part * resolution for part in (fine, middle, lattice(2.2 * wide, 2.2 * wide, [0]))))
         arms = np.vstack([np.diag([2, 2, across]), np.diag([6, 6, 0])[:2]])
@@ -102,15 +104,10 @@ class Window:
         positions, nearest, view = band.positions[rows], band.nearest[rows], band.view
         axes, shells = band.axes[nearest], places.opposite[nearest]
         depths = np.einsum("nsi,nsi->ns", positions[:, None] - band.points[shells], band.axes[shells, 0])
-        facts = [
-            2 * np.tanh(depths / (2 * self.resolution)),
-            places.codes[nearest],
-            np.full((len(axes), 1), view.trimmed),
-        ]
-        if random is not None:
-            axes = varied_axes(axes, view.separate_slices, random)
-            facts[1] = places.blurred_codes(nearest, random)
-        origins, axes = band.pose.to_world(positions), axes @ band.pose.axes
+        origins, codes = band.pose.to_world(positions), places.codes_of(nearest, random)
+        facts = [2 * np.tanh(depths / (2 * self.resolution)), codes]
+        facts.append(view.click_features(origins, axes[:, 0] @ band.pose.axes, random))
+        axes = (axes if random is None else varied_axes(axes, view.separate_slices, random)) @ band.pose.axes
         facts += [gather(share, origins, axes, self.cross) * np.float32(1 / 128) for share in band.shares]
         return self.patch.features(view, origins, axes, random, *facts)
 

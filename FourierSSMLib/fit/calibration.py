@@ -19,9 +19,9 @@ def calibrate(search: LearnedSearch, trainer: Trainer, random: np.random.Generat
 
     def trial(number: int) -> tuple[Signs, np.ndarray]:
         example = trainer.examples[number]
-        view, truth = example.views[number % len(example.views)], example.shape
-        _, fit = search.best_start(view, [Start(truth.pose)], places, space)
-        fit = search.refined(view, fit, places, space, free=True)
+        truth, clicks = example.shape, trainer.cases[number].landmarks if number % 2 else None
+        [attempt] = search.attempts(example.scan, clicks, [Start(truth.pose)], places, space)
+        view, fit = attempt.view, search.refined(attempt.view, attempt.fit, places, space, free=True)
         found = search.finish(example.scan, view, overview(example.scan, search.locator.cell), fit, places, space, True)
         points, errors = truth.pose.to_frame(found.pose.to_world(found.points)), np.zeros(len(found.points))
         for structure in range(len(template.structures)):

@@ -1,7 +1,5 @@
 """From the last pass's probabilities to clean labels, and from those back to corresponding points."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy import ndimage
 
@@ -19,10 +17,10 @@ BLUR = 0.5
 """Voxels vote alone, so their votes are smoothed over this much of the resolution."""
 
 
-def judged(judges: Sequence[VoxelJudge], band: Band, places: Places) -> list[Volume]:
+def judged(judge: VoxelJudge, band: Band, places: Places) -> list[Volume]:
     """The probability of background, then of each structure, over the band's whole grid; lightly smoothed."""
-    grid, resolution, maps = band.painted, judges[0].window.resolution, []
-    for label, column in enumerate(np.mean([judge.probabilities(band, places) for judge in judges], 0).T):
+    grid, resolution, maps = band.painted, judge.window.resolution, []
+    for label, column in enumerate(judge.probabilities(band, places).T):
         voxels = (grid.voxels == label).astype(np.float32)
         voxels.reshape(-1)[band.flat_index] = column
         for axis, (size, spacing) in enumerate(zip(voxels.shape, grid.spacing, strict=True)):

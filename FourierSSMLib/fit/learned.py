@@ -15,7 +15,7 @@ from ..shapes.template import Template
 
 POSE_SPREAD = 0.2
 """Radians, and shares of the structure's radius, by which one step may move the pose."""
-INDEPENDENT_POINTS = 200
+INDEPENDENT_POINTS = 400
 """Neighbouring points see the same voxels and err together, so a surface counts as this many observations."""
 COARSE_POINTS = 900
 FEWEST_POINTS = 10
@@ -98,8 +98,7 @@ def _freed(fit: Fit, template: Template, view: View) -> Fit:
     observed, points, links = fit.observed, fit.points, template.neighbours
     assert observed is not None
     if view.separate_slices:
-        slices = view.scan.to_index(fit.pose.to_world(points))[:, view.scan.thick_axis].round().astype(int)
-        slices -= slices.min()
+        slices = view.slice_numbers(fit.pose.to_world(points))
         points = points + _slice_shifts(observed, points, slices[observed.index], slices.max() + 1)[slices]
         rows, columns = links.nonzero()
         links = sparse.csr_array((np.where(slices[rows] == slices[columns], 1, 0.1), (rows, columns)), links.shape)

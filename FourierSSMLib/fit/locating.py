@@ -14,9 +14,10 @@ from .placing import Start
 
 CONVINCING = 0.6
 """A sighting with this share of the training scans' score ends the search."""
-FOLLOWED_PEAKS = 8
+FOLLOWED_PEAKS = 10
+MOST_STARTS = 5
 LOCATOR_WEIGHT = 0.3
-"""The handicap of a side that the locator does not recognise at all."""
+"""The handicap of a start that the locator does not recognise at all."""
 OTHER_SIDE = np.array([[-1], [1], [1]])
 
 
@@ -31,17 +32,22 @@ class Lookout:
     sided: bool
 
     def starts(self, side: str | None, name: str) -> list[Start]:
-        """The likeliest pose, and its mirror image unless that is ruled out."""
+        """The likeliest pose; its mirror image, unless that is ruled out; and if it is doubtful, its rivals."""
         sightings = self._sightings()
         if self.sided:
             sightings = self._one_of_a_pair(sightings, side, name)
-        best, starts = sightings[0], []
+        best, chosen = sightings[0], []
         for mirrored in [side == "left"] if side else [False, True]:
             one = next((one for one in sightings if one.pose.mirrored == mirrored), None)
             if one is None and self.sided:
                 one = self._settled(Pose(best.pose.axes * OTHER_SIDE, best.pose.origin))
             if one is not None and (self.sided or one.score >= 0.4 * best.score):
-                starts.append(Start(one.pose, LOCATOR_WEIGHT * (1 - one.score / max(best.score, 1e-9))))
+                chosen.append(one)
+        for one in sightings if best.score < CONVINCING * self.usual_score and not side else ():
+            gaps = [np.linalg.norm(one.pose.origin - other.pose.origin) for other in chosen]
+            if len(chosen) < MOST_STARTS and min(gaps) > 2 * self.locator.cell:
+                chosen.append(one)
+        starts = [Start(one.pose, LOCATOR_WEIGHT * (1 - one.score / max(best.score, 1e-9))) for one in chosen]
         return sorted(starts, key=lambda start: start.handicap)
 
     def _sightings(self) -> list[Sighting]:

@@ -37,10 +37,11 @@ class Viewpoint:
 
     def view(self, scan: Volume, points: np.ndarray, clicks: Landmarks | None) -> View:
         """Round a first guess's LPS points."""
-        trimmed = bool(self.trims and clicks and scan.thick_axis is not None)
-        if clicks and trimmed:
-            scan = scan.cropped(clicked_slices(scan, clicks))
-        return View.of(scan, points, self.margin, self.resolution, self.shifted_slices, trimmed)
+        ends = None
+        if self.trims and clicks and scan.thick_axis is not None:
+            ordered = sorted(clicks.values(), key=lambda click: scan.to_index(click)[scan.thick_axis])
+            scan, ends = scan.cropped(clicked_slices(scan, clicks)), np.array([ordered[0], ordered[-1]])
+        return View.of(scan, points, self.margin, self.resolution, self.shifted_slices, ends)
 
 
 def clicked_slices(scan: Volume, clicks: Landmarks) -> tuple[slice, ...]:
@@ -55,10 +56,23 @@ def clicked_slices(scan: Volume, clicks: Landmarks) -> tuple[slice, ...]:
 def first_guess(view: View, places: Places, pose: Pose) -> Fit:
     """The mean shape, stretched to fill the slices if clicks have said which they are."""
     points = places.mean.copy()
-    if view.trimmed:
+    if view.ends is not None:
         ends = pose.to_frame(view.scan.corners)[:, 2]
         points[:, 2] = np.interp(points[:, 2], [points[:, 2].min(), points[:, 2].max()], [ends.min(), ends.max()])
     return Fit(points, pose)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """The coarse fit from one start."""
+
+    start: Start
+    view: View
+    fit: Fit
+
+    @property
+    def cost(self) -> float:
+        return misfit(self.fit) + self.start.handicap
 
 
 @dataclass(frozen=True)
@@ -78,18 +92,27 @@ class Finding:
 class LearnedSearch:
     viewpoint: Viewpoint
     stages: tuple[BoundaryStage, ...]
-    passes: tuple[tuple[VoxelJudge, ...], ...]
+    first_pass: VoxelJudge
+    second_pass: VoxelJudge
     locator: Locator
     simulated: bool
     """Whether it has only seen scans simulated from the training shapes."""
 
-    def best_start(self, view: View, starts: Sequence[Start], places: Places, space: ShapeSpace) -> tuple[Start, Fit]:
-        """Run the coarse stages from each start, and keep the one that the scan agrees with most."""
-        coarse = self.stages[:COARSE_STAGES]
-        fits = [fit_learned(coarse, view, places, space, first_guess(view, places, start.pose)) for start in starts]
-        costs = [misfit(fit) + start.handicap for start, fit in zip(starts, fits, strict=True)]
-        best = int(np.argmin(costs))
-        return starts[best], fits[best]
+    def attempts(
+        self, scan: Volume, clicks: Landmarks | None, starts: Sequence[Start], places: Places, space: ShapeSpace
+    ) -> list[Attempt]:
+        """Run the coarse stages from each start. Starts at much the same place share a view."""
+        attempts: list[Attempt] = []
+        for start in starts:
+            near = (
+                other.view
+                for other in attempts
+                if np.linalg.norm(other.start.pose.origin - start.pose.origin) < 0.3 * places.radius
+            )
+            view = next(near, None) or self.viewpoint.view(scan, start.pose.to_world(space.mean), clicks)
+            fit = fit_learned(self.stages[:COARSE_STAGES], view, places, space, first_guess(view, places, start.pose))
+            attempts.append(Attempt(start, view, fit))
+        return attempts
 
     def refined(self, view: View, fit: Fit, places: Places, space: ShapeSpace, free: bool) -> Fit:
         return fit_learned(self.stages[COARSE_STAGES:], view, places, space, fit, free)
@@ -100,11 +123,11 @@ class LearnedSearch:
         """Judge a fit, whichever search made it. With `decide`, the last pass also has the last word on its voxels."""
         template, resolution, points = places.template, self.viewpoint.resolution, fit.points
         band = Band.round(view, places, points, fit.pose, resolution)
-        maps = judged(self.passes[0], band, places)
+        maps = judged(self.first_pass, band, places)
         agreement = expected_dice(maps, band.painted.voxels)
         if decide:
             band = second_band(band, maps, places, resolution)
-            labels, points = self._decided(scan, band, judged(self.passes[1], band, places), template)
+            labels, points = self._decided(scan, band, judged(self.second_pass, band, places), template)
         else:
             labels = template.labels(fit.pose.to_world(points), scan)
         world = fit.pose.to_world(points)

@@ -1,6 +1,6 @@
 """Training the learned search."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -26,9 +26,9 @@ from .labelling import judged, second_band
 from .learned import fit_learned
 from .search import COARSE_STAGES, LearnedSearch, Viewpoint, clicked_slices, first_guess
 
-STAGE_SAMPLES = (1_000_000, 1_100_000, 1_200_000)
-LOCATOR_SAMPLES = 700_000
-PASS_SAMPLES = (1_600_000, 2_400_000)
+STAGE_SAMPLES = (1_700_000, 1_700_000, 1_500_000)
+LOCATOR_SAMPLES = 1_300_000
+PASS_SAMPLES = (1_600_000, 1_700_000)
 TYPICAL_CASES = 30
 """The number of scans that those counts are for."""
 BAND_VOXELS = 2e6
@@ -57,13 +57,16 @@ class Trainer:
     effort: float = 1
 
     def train(self, random: np.random.Generator, simulated: bool) -> LearnedSearch:
-        first, locator, *stages = self._run(self._independent_jobs(), "Learning the boundaries", random)
-        jobs = [partial(self._practice_band, stages, first, number) for number in range(self._band_count)]
-        second = partial(
-            train_judge, self._run(jobs, "Practising", random), self.places, first.window, self._scaled(PASS_SAMPLES[1])
-        )
-        passes = (first,), tuple(self._run([second] * 2, "Learning the edges", random))
-        return LearnedSearch(self.viewpoint, tuple(stages), passes, locator, simulated)
+        """Long jobs run in pairs. The stages and the first pass learn from made-up fits, so none waits for another."""
+        first, *stages = self._run([self._first_judge, *self._stage_jobs()], "Learning the boundaries", random)
+        practice = [partial(self._practice_band, stages, first, number) for number in range(self._band_count)]
+        bands = self._run(practice, "Practising", random)
+        jobs: list[Job] = [
+            partial(train_judge, bands, self.places, first.window, self._scaled(PASS_SAMPLES[1])),
+            partial(train_locator, self.examples, self.places, self.shifted_slices, self._scaled(LOCATOR_SAMPLES)),
+        ]
+        second, locator = self._run(jobs, "Learning the edges", random)
+        return LearnedSearch(self.viewpoint, tuple(stages), first, second, locator, simulated)
 
     @cached_property
     def viewpoint(self) -> Viewpoint:
@@ -115,16 +118,10 @@ class Trainer:
         each = Mesh(self.places.mean, self.places.template.faces).area * 2 * BAND * resolution / voxel
         return max(len(self.cases), int(min(self.effort, 1) * min(BAND_VOXELS / each, 100, 6 * len(self.cases))))
 
-    def _independent_jobs(self) -> list[Job]:
-        """The first pass, the locator and each stage. They learn from made-up fits, so none waits for another."""
-        locator = partial(train_locator, self.examples, self.places, self.shifted_slices, self._scaled(LOCATOR_SAMPLES))
-        jobs: list[Job] = [self._first_judge, locator]
+    def _stage_jobs(self) -> Iterator[Job]:
         for reach, samples in zip(self.reaches(), STAGE_SAMPLES, strict=True):
             patch = boundary_patch(reach, self.viewpoint.resolution, self.thickness)
-            jobs.append(
-                partial(train_boundary, self.examples, self.places, self.space, reach, patch, self._scaled(samples))
-            )
-        return jobs
+            yield partial(train_boundary, self.examples, self.places, self.space, reach, patch, self._scaled(samples))
 
     def _first_judge(self, random: np.random.Generator) -> VoxelJudge:
         bands, resolution = [], self.viewpoint.resolution
@@ -132,14 +129,7 @@ class Trainer:
             example, view = self._seen(number)
             truth, error = self.space.project(example.shape.points), resolution * random.uniform(0.3, 1.5)
             points = wrong_fit(truth, self.space.sample(random), self.places, error, view.separate_slices, random)
-            band = Band.round(
-                view,
-                self.places,
-                self._ends_moved(points, view, example.shape.pose, random),
-                example.shape.pose,
-                resolution,
-            )
-            bands.append(_with_truth(band, example))
+            bands.append(_with_truth(self._band(view, points, example.shape.pose, random), example))
         window = Window.sized(resolution, self.thickness)
         return train_judge(bands, self.places, window, self._scaled(PASS_SAMPLES[0]), random)
 
@@ -154,24 +144,22 @@ class Trainer:
         fit = fit_learned(stages[COARSE_STAGES:], view, places, self.space, fit, free=True)
         # Fits of the training scans are better than those of new ones will be.
         waves = random.uniform(0, 1.4) * resolution * random_waves(random, fit.points, 0.8 * places.radius)
-        band = Band.round(
-            view, places, self._ends_moved(fit.points + waves, view, fit.pose, random), fit.pose, resolution
-        )
-        return _with_truth(second_band(band, judged([first], band, places), places, resolution), example)
+        band = self._band(view, fit.points + waves, fit.pose, random)
+        return _with_truth(second_band(band, judged(first, band, places), places, resolution), example)
 
     def _seen(self, number: int) -> tuple[Example, View]:
         """Each example in turn, then each again in its next view."""
         round_number, index = divmod(number, len(self.cases))
         return self.examples[index], self.examples[index].views[round_number % len(self.examples[index].views)]
 
-    def _ends_moved(self, points: np.ndarray, view: View, pose: Pose, random: np.random.Generator) -> np.ndarray:
-        """Begin and end each structure on other thick slices, so that a pass learns to judge that from the scan."""
+    def _band(self, view: View, points: np.ndarray, pose: Pose, random: np.random.Generator) -> Band:
+        """With each structure's ends on other thick slices, so that a pass learns to judge those from the scan."""
         points, owner, up = points.copy(), self.places.template.owner, upright(view, pose)
         for structure in np.unique(owner) if view.slice_normal is not None else ():
             heights = points[owner == structure] @ up
             moves = np.interp(heights, [heights.min(), heights.max()], random.normal(0, 0.6 * self.thickness, 2))
             points[owner == structure] += np.outer(moves, up)
-        return points
+        return Band.round(view, self.places, points, pose, self.viewpoint.resolution)
 
     def _run(self, jobs: Sequence[Job], step: str, random: np.random.Generator) -> list:
         """Each job has its own stream of random numbers, so the order in which threads finish changes nothing."""

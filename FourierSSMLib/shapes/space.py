@@ -107,9 +107,7 @@ class ShapeSpace:
         arms = self.mean[index] - self.mean.mean(0)
         return np.hstack([design, np.cross(arms, directions), directions], dtype=design.dtype)
 
-    def posterior(
-        self, observed: Observations, pose_spread: ArrayLike | None = None, prior: bool = True
-    ) -> Posterior:
+    def posterior(self, observed: Observations, pose_spread: ArrayLike | None = None, prior: bool = True) -> Posterior:
         """Condition the model on observations.
 
         With `pose_spread`, the standard deviations of a turn in radians and a shift in millimetres (or three of each,
