@@ -13,7 +13,7 @@ from ..shapes.template import Template
 
 SMALLEST_PIECE = 0.1
 """A piece smaller than this share of a structure's largest is a speck."""
-BLUR = 0.5
+BLUR = 0.4
 """Voxels vote alone, so their votes are smoothed over this much of the resolution."""
 
 
