@@ -36,6 +36,8 @@ class Result:
     uncertainty: np.ndarray
     """(p,) each point's standard deviation along its normal, in millimetres."""
     review: Review
+    chances: tuple[Volume, ...] = ()
+    """Round the structures, the learned search's probability of background and then of each."""
 
     def __repr__(self) -> str:
         return f"<Result: {', '.join(one.name for one in self.model.structures)}; {self.review.reason or 'ok'}>"
@@ -97,7 +99,7 @@ class Result:
         return replace(
             self,
             shape=replace(self.shape, points=self.shape.pose.to_frame(after)),
-            indexed=corrected_labels(template, self.indexed, clicks, self.model.places.radius),
+            indexed=corrected_labels(template, self.indexed, self.chances, clicks, self.model.places.radius),
             uncertainty=self.uncertainty * np.sqrt(1 - 0.95 * pull**2),
         )
 

@@ -1,7 +1,7 @@
 """From one scan to a result: place the model, fit it, judge the fit."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -80,7 +80,8 @@ class Request:
             fit = self._as_in_the_papers(scan, start.pose)
         found = learned.finish(scan, view, picture, fit, places, model.space, search == "learned" and self.final_pass)
         uncertainty = found.deviation * calibration.error_per_deviation
-        return self._result(found.points, found.pose, found.labels, uncertainty, calibration.review(found.signs))
+        result = self._result(found.points, found.pose, found.labels, uncertainty, calibration.review(found.signs))
+        return replace(result, chances=found.chances)
 
     def _as_in_the_papers(self, scan: Volume, pose: Pose) -> Fit:
         from .fit.snake import fit_snake

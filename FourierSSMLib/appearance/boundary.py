@@ -17,7 +17,7 @@ from .view import LEVELS, View, gather
 STEPS = np.linspace(-1, 1, 12)
 """The network says, for each of these shares of its reach, whether the boundary lies beyond it."""
 HIDDEN = (224, 64)
-DRAW_POINTS = 1000
+DRAW_POINTS = 600
 
 
 @dataclass(frozen=True)

@@ -38,14 +38,16 @@ def random_waves(random: np.random.Generator, points: np.ndarray, wavelength: fl
     return np.cos(phases.astype(np.float32)) @ random.normal(0, 6**-0.5, (12, 3))
 
 
-def random_stretch(random: np.random.Generator, separate_slices: bool) -> np.ndarray:
-    """(3, 3) to apply to a patch's axes: the same as seeing a slightly different anatomy."""
-    stretch = np.eye(3) * np.exp(random.normal(0, 0.1)) + random.normal(0, 0.07, (3, 3))
+def random_stretches(random: np.random.Generator, count: int, separate_slices: bool) -> np.ndarray:
+    """(count, 3, 3) to apply to patches' axes: the same as seeing slightly different anatomies."""
+    stretches = np.eye(3) * np.exp(random.normal(0, 0.1, (count, 1, 1))) + random.normal(0, 0.07, (count, 3, 3))
     if separate_slices:
-        stretch[2] = stretch[:, 2] = (0, 0, 1)
-    return stretch
+        stretches[:, 2] = stretches[:, :, 2] = (0, 0, 1)
+    return stretches
 
 
 def varied_axes(axes: np.ndarray, separate_slices: bool, random: np.random.Generator) -> np.ndarray:
-    """Surface axes (n, 3, 3), stretched, and half the time looking along the surface the other way."""
-    return axes * [[1], [random.choice([-1, 1])], [1]] @ random_stretch(random, separate_slices)
+    """Surface axes (n, 3, 3), each stretched, and every other one looking along the surface the other way."""
+    varied = axes @ random_stretches(random, len(axes), separate_slices)
+    varied[::2, 1] *= -1
+    return varied

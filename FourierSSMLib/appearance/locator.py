@@ -8,11 +8,11 @@ from scipy.spatial import KDTree
 
 from ..geometry.pose import Pose
 from ..geometry.volume import Volume
-from .examples import Example, random_motion, random_stretch
+from .examples import Example, random_motion, random_stretches
 from .network import Batch, Network, train_network
-from .patches import PLAIN_TONES, lattice, random_tones, standardised
+from .patches import brightness, lattice, standardised
 from .places import Places
-from .view import as_bytes, gather, resized, to_grey
+from .view import GREY_HIGH, GREY_LOW, as_bytes, gather, resized, to_grey
 
 CELLS_PER_RADIUS = 3.2
 HIDDEN = (160, 80)
@@ -47,8 +47,8 @@ def overview(scan: Volume, cell: float) -> Volume:
     return as_bytes(to_grey(small, *np.percentile(small.voxels.reshape(-1)[::7], [1, 99])))
 
 
-def _features(picture: Volume, places: np.ndarray, axes: np.ndarray, cell: float, tones: np.ndarray) -> np.ndarray:
-    return np.hstack(standardised(tones.take(gather(picture, places, axes, PATTERN * cell))))
+def _features(grey: np.ndarray, random: np.random.Generator | None = None) -> np.ndarray:
+    return np.hstack(standardised(brightness(grey, random)))
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Locator:
     """(h, 3, 3) the axes that the training scans had, thinned out."""
 
     def _chances(self, picture: Volume, places: np.ndarray, axes: np.ndarray) -> np.ndarray:
-        return self.network.probabilities(_features(picture, places, axes, self.cell, PLAIN_TONES))[:, 1:]
+        return self.network.probabilities(_features(gather(picture, places, axes, PATTERN * self.cell)))[:, 1:]
 
     def peaks(self, picture: Volume, axes: np.ndarray, count: int = 3) -> list[Sighting]:
         """The origins with the most votes, for one orientation. Their scores compare only with each other's."""
@@ -116,18 +116,18 @@ def train_locator(
         spots = spots[picture.contains(spots)]
         distance, part = tree.query(pose.to_frame(spots))
         targets = np.where(distance < cell, part + 1, 0)
-        turn = random_motion(random, np.zeros(3), TURN, 0, flat).axes @ random_stretch(random, flat)
-        tones = random_tones(random) * np.float32(np.exp(random.normal(0, 0.25)))
+        turn = random_motion(random, np.zeros(3), TURN, 0, flat).axes @ random_stretches(random, len(spots), flat)
         fault = random.choice(4, p=[0.76, 0.12, 0.06, 0.06])
         if fault:  # the right place mirrored or upside down, in negative or at another scale is not the anatomy
             targets[:] = 0
         if fault == 1:
             turn *= 1 - 2.0 * np.unpackbits(np.uint8(random.integers(1, 8)))[-3:, None]
-        elif fault == 2:
-            tones = 1 - tones
         elif fault == 3:
             turn *= random.choice([0.45, 2.2])
-        return _features(picture, spots, turn @ pose.axes, cell, tones), targets
+        grey = gather(picture, spots, turn @ pose.axes, PATTERN * cell)
+        if fault == 2:
+            grey = (GREY_LOW + GREY_HIGH - grey.astype(int)).clip(0)
+        return _features(grey, random), targets
 
     network = train_network(one, len(examples), samples, HIDDEN, random, len(parts) + 1)
     return Locator(cell, parts, network, distinct([example.shape.pose.axes for example in examples]))

@@ -10,6 +10,9 @@ from ..geometry.mesh import unit
 from ..geometry.pose import Pose
 from .view import GREY_HIGH, GREY_LOW, View, gather
 
+TONE_CURVES = 32
+SHADED = 0.15
+"""The share of training patches that are dimmed, as they are far from an MRI scanner's coil."""
 PLAIN_TONES = (np.arange(256, dtype=np.float32) - GREY_LOW) / (GREY_HIGH - GREY_LOW)
 
 
@@ -17,12 +20,17 @@ def lattice(*axes: np.ndarray | Sequence[float]) -> np.ndarray:
     return np.array(list(product(*axes)), float)
 
 
-def random_tones(random: np.random.Generator) -> np.ndarray:
-    """A grey scale as another scanner might give it: (256,), still rising."""
-    knots = np.r_[0, np.cumsum(np.exp(random.normal(0, 0.4, 5)))]
-    curve = np.interp(np.arange(256), np.linspace(0, 255, 6), knots)
-    curve = (curve - curve[GREY_LOW]) / (curve[GREY_HIGH] - curve[GREY_LOW])
-    return (curve * np.exp(random.normal(0, 0.15)) + random.normal(0, 0.07)).astype(np.float32)
+def brightness(grey: np.ndarray, random: np.random.Generator | None) -> np.ndarray:
+    """Bytes (n, k) as float32 from about 0 to 1. With `random`, each row is as another scanner might give it."""
+    if random is None:
+        return PLAIN_TONES.take(grey)
+    knots = np.cumsum(np.exp(random.normal(0, 0.4, (TONE_CURVES, 6))), 1)
+    curves = knots @ np.maximum(1 - abs(np.linspace(0, 5, 256) - np.arange(6)[:, None]), 0)
+    curves = (curves - curves[:, [GREY_LOW]]) / (curves[:, [GREY_HIGH]] - curves[:, [GREY_LOW]])
+    shade = np.where(random.random(TONE_CURVES) < SHADED, random.uniform(0.3, 0.7, TONE_CURVES), 1)
+    gains = shade * np.exp(random.normal(0, 0.15, TONE_CURVES))
+    curves = gains[:, None] * (curves + random.normal(0, 0.07, (TONE_CURVES, 1)))
+    return curves.astype(np.float32).take(grey + (np.arange(len(grey)) % TONE_CURVES * 256)[:, None])
 
 
 @dataclass(frozen=True)
@@ -44,8 +52,7 @@ class Patch:
         """
         pairs = zip(view.levels, self.offsets, strict=True)
         grey = np.hstack([gather(level, origins, axes, offsets) for level, offsets in pairs if len(offsets)])
-        grey = (PLAIN_TONES if random is None else random_tones(random)).take(grey)
-        return np.hstack([*standardised(grey), *further], dtype=np.float32)
+        return np.hstack([*standardised(brightness(grey, random)), *further], dtype=np.float32)
 
 
 def standardised(grey: np.ndarray) -> list[np.ndarray]:

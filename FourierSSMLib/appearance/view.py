@@ -37,6 +37,17 @@ def along_axis(matrix: np.ndarray, voxels: np.ndarray, axis: int) -> np.ndarray:
     return matrix @ voxels if axis == 1 else voxels @ matrix.T
 
 
+def blurred(volume: Volume, sigma: float, skip: int | None) -> np.ndarray:
+    """The voxels under a Gaussian of `sigma` mm, along all array axes but `skip`."""
+    voxels = volume.voxels
+    for axis, (size, spacing) in enumerate(zip(voxels.shape, volume.spacing, strict=True)):
+        if axis != skip:
+            steps = np.subtract.outer(np.arange(size), np.arange(size)) * spacing / sigma
+            kernel = np.where(abs(steps) < 3, np.exp(-(steps**2) / 2), 0)
+            voxels = along_axis(kernel / kernel.sum(1, keepdims=True), voxels, axis)
+    return voxels
+
+
 def spacing_for(scan: Volume, wanted: float, separate_slices: bool) -> np.ndarray:
     """Per array axis, the voxel size at which to look at a scan."""
     spacing = np.maximum(wanted, scan.spacing / 3)

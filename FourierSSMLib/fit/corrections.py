@@ -1,19 +1,26 @@
 """Moving a fitted surface through points that the user has put on the true boundary."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
+from scipy.special import logit
 
 from ..geometry.mesh import Mesh
 from ..geometry.tidying import bounds
 from ..geometry.volume import Volume
 from ..shapes.space import Observations, ShapeSpace
 from ..shapes.template import Template
+from .labelling import shell_chance
 
 CLICK_VARIANCE = 1e-3
-NARROWEST = 0.25
+NARROWEST = 0.45
 """The least radius that a click moves, as a share of the structure's."""
-WIDTH_PER_MOVE = 3.0
+WIDTH_PER_MOVE = 1.5
+DEPTH_ODDS = 14
+"""The log odds that lying deep within a structure adds to a voxel, per radius of depth."""
+JUST_INSIDE = 0.25
 
 
 def corrected_points(template: Template, points: np.ndarray, clicks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -28,7 +35,7 @@ def corrected_points(template: Template, points: np.ndarray, clicks: np.ndarray)
     normals = Mesh(points, template.faces).normals
     radius = np.sqrt(((points - points.mean(0)) ** 2).sum(1).mean())
     distances = np.linalg.norm(points[:, None] - points[nearest], axis=2)
-    bumps = _bump(distances, np.maximum(NARROWEST * radius, WIDTH_PER_MOVE * moves))
+    bumps = _bump(distances, _reach(moves, radius))
     facing = normals @ normals[nearest].T
     # The far wall of a thin part stays; a neighbour that shares the moved boundary goes with it.
     same = template.owner[:, None] == template.owner[nearest]
@@ -42,47 +49,43 @@ def corrected_points(template: Template, points: np.ndarray, clicks: np.ndarray)
     return local.posterior(Observations.of_points(nearest, clicks, CLICK_VARIANCE)).points, bumps.max(1)
 
 
-def corrected_labels(template: Template, labels: Volume, clicks: np.ndarray, radius: float) -> Volume:
-    """Labels whose boundary passes through each LPS click. `radius` is the anatomy's, in millimetres.
+def corrected_labels(
+    template: Template, labels: Volume, chances: Sequence[Volume], clicks: np.ndarray, radius: float
+) -> Volume:
+    """Labels whose boundary passes through each LPS click.
 
-    The voxels are moved themselves, not repainted from the surface, which would lose their finer detail.
+    `chances` are the search's probabilities of background and of each structure, and `radius` is the anatomy's in
+    millimetres. A click shifts the odds round it, so boundaries that the search doubted move and sure ones stay.
     """
-    labels = labels.with_voxels(labels.voxels.copy())
-    edges = _edge_points(labels)
-    for click in clicks:
-        gap = KDTree(edges).query(click)[0] if len(edges) else 0
-        _draw_through(template, labels, click, max(NARROWEST * radius, WIDTH_PER_MOVE * gap))
+    labels, shells = labels.with_voxels(labels.voxels.copy()), range(len(template.structures))
+    for click in clicks if labels.voxels.any() else ():
+        whole = labels.cropped(bounds(labels.voxels > 0, 1))
+        edges = (_edge_points(whole.with_voxels(template.filled(whole.voxels, shell))) for shell in shells)
+        gaps = [np.linalg.norm(edge - click, axis=1).min(initial=np.inf) for edge in edges]
+        structure = int(np.argmin(gaps))
+        reach = _reach(gaps[structure], radius)
+        part = labels.cropped(labels.window(click[None], reach))
+        inside = template.filled(part.voxels, structure)
+        odds = _depth(inside, part.spacing) * DEPTH_ODDS / radius
+        if chances:
+            chance = shell_chance(chances, template, structure).resampled(part, 1).voxels.clip(0.005, 0.995)
+            odds += np.where(inside == (chance > 0.5), logit(chance), 0)
+        away = np.linalg.norm(part.to_world(np.moveaxis(np.indices(inside.shape), 0, -1)) - click, axis=-1)
+        now = odds + (JUST_INSIDE - part.with_voxels(odds).sample(click[None])) * _bump(away, reach) > 0
+        outer = ndimage.distance_transform_edt(inside, part.spacing, return_distances=False, return_indices=True)
+        part.voxels[inside & ~now] = part.voxels[tuple(outer[:, inside & ~now])]
+        part.voxels[now & ~inside] = structure + 1
     return labels
 
 
-def _edge_points(labels: Volume) -> np.ndarray:
-    found = [
-        np.argwhere(np.diff(labels.voxels[window], axis=axis)) + 0.5 * np.eye(3)[axis] + [part.start for part in window]
-        for window in [bounds(labels.voxels > 0, 1)]
-        for axis in range(3)
-    ]
-    return labels.to_world(np.vstack(found))
+def _reach(move: np.ndarray, radius: float) -> np.ndarray:
+    """Millimetres round a click that it may change: enough for the change to stay smooth."""
+    return NARROWEST * radius + WIDTH_PER_MOVE * move
 
 
-def _draw_through(template: Template, labels: Volume, click: np.ndarray, reach: float) -> None:
-    """In place: shift the nearest shell's signed distance to zero at the click, and less and less within `reach`."""
-    part = labels.cropped(labels.window(click[None], reach + labels.spacing.max()))
-    depths = {}
-    for structure in range(len(template.structures)):
-        inside = template.filled(part.voxels, structure)
-        if inside.any() and not inside.all():
-            depths[structure] = _depth(inside, part.spacing)
-    if not depths:
-        return
-    at_click = {structure: float(part.with_voxels(depth).sample(click[None])[0]) for structure, depth in depths.items()}
-    structure = min(at_click, key=lambda one: abs(at_click[one]))
-    depth, inside = depths[structure], depths[structure] > 0
-    places = part.to_world(np.moveaxis(np.indices(depth.shape), 0, -1))
-    bump = _bump(np.linalg.norm(places - click, axis=-1), reach)
-    now = depth - (at_click[structure] - part.spacing.min() / 2) * bump > 0
-    nearest_outside = ndimage.distance_transform_edt(inside, part.spacing, return_distances=False, return_indices=True)
-    part.voxels[inside & ~now] = part.voxels[tuple(nearest_outside[:, inside & ~now])]
-    part.voxels[now & ~inside] = structure + 1
+def _edge_points(mask: Volume) -> np.ndarray:
+    """(n, 3) the centres of the faces between a mask's voxels and the others."""
+    return mask.to_world(np.vstack([np.argwhere(np.diff(mask.voxels, axis=n)) + np.eye(3)[n] / 2 for n in range(3)]))
 
 
 def _depth(inside: np.ndarray, spacing: np.ndarray) -> np.ndarray:

@@ -1,11 +1,13 @@
 """From the last pass's probabilities to clean labels, and from those back to corresponding points."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import ndimage
 
 from ..appearance.patches import lattice
 from ..appearance.places import Places
-from ..appearance.view import along_axis
+from ..appearance.view import blurred
 from ..appearance.voxels import Band, VoxelJudge
 from ..geometry.pose import Pose
 from ..geometry.volume import Volume
@@ -13,7 +15,7 @@ from ..shapes.template import Template
 
 SMALLEST_PIECE = 0.1
 """A piece smaller than this share of a structure's largest is a speck."""
-BLUR = 0.4
+BLUR = 0.5
 """Voxels vote alone, so their votes are smoothed over this much of the resolution."""
 
 
@@ -23,12 +25,7 @@ def judged(judge: VoxelJudge, band: Band, places: Places) -> list[Volume]:
     for label, column in enumerate(judge.probabilities(band, places).T):
         voxels = (grid.voxels == label).astype(np.float32)
         voxels.reshape(-1)[band.flat_index] = column
-        for axis, (size, spacing) in enumerate(zip(voxels.shape, grid.spacing, strict=True)):
-            if axis != grid.thick_axis:
-                steps = np.subtract.outer(np.arange(size), np.arange(size)) * spacing / (BLUR * resolution)
-                kernel = np.where(abs(steps) < 3, np.exp(-(steps**2) / 2), 0)
-                voxels = along_axis(kernel / kernel.sum(1, keepdims=True), voxels, axis)
-        maps.append(grid.with_voxels(voxels))
+        maps.append(grid.with_voxels(blurred(grid.with_voxels(voxels), BLUR * resolution, grid.thick_axis)))
     return maps
 
 
@@ -62,14 +59,20 @@ def _specks(mask: np.ndarray, neighbours: np.ndarray | None, share: float = SMAL
     return np.r_[False, sizes[1:] < share * sizes.max()][pieces]
 
 
+def shell_chance(maps: Sequence[Volume], template: Template, structure: int) -> Volume:
+    """The probability of lying within a structure's shell."""
+    labels = np.flatnonzero(template.membership[structure]).tolist()
+    return maps[0].with_voxels(np.sum([maps[label].voxels for label in labels], 0))
+
+
 def snapped(band: Band, maps: list[Volume], template: Template, reach: float) -> np.ndarray:
     """The fit's points, in the frame, moved along their normals onto the labels' edges where those are near."""
     ray = np.linspace(-reach, reach, 7)
     moves = np.zeros_like(band.points)
     movable = ~template.lid & band.view.scan.contains(band.pose.to_world(band.points))
-    for structure, members in enumerate(template.membership):
+    for structure in range(len(template.structures)):
         index = np.flatnonzero((template.owner == structure) & movable)
-        shell = maps[0].with_voxels(np.sum([maps[label].voxels for label in np.flatnonzero(members)], 0))
+        shell = shell_chance(maps, template, structure)
         normals = band.axes[index, 0]
         within = shell.sample(band.pose.to_world(band.points[index, None] + ray[:, None] * normals[:, None])) - 0.5
         exits = (within[:, :-1] > 0) & (within[:, 1:] <= 0)

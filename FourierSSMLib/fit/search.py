@@ -83,6 +83,8 @@ class Finding:
     """(p, 3) in the frame."""
     pose: Pose
     labels: Volume
+    chances: tuple[Volume, ...]
+    """The probability of background and of each structure, if the voxel passes made the labels."""
     deviation: np.ndarray
     """(p,) millimetres along each point's normal, before calibration."""
     signs: Signs
@@ -127,7 +129,8 @@ class LearnedSearch:
         agreement = expected_dice(maps, band.painted.voxels)
         if decide:
             band = second_band(band, maps, places, resolution)
-            labels, points = self._decided(scan, band, judged(self.second_pass, band, places), template)
+            maps = judged(self.second_pass, band, places)
+            labels, points = self._decided(scan, band, maps, template)
         else:
             labels = template.labels(fit.pose.to_world(points), scan)
         world = fit.pose.to_world(points)
@@ -142,7 +145,8 @@ class LearnedSearch:
             glare=glare(view.scan),
             profile=grey_profile(band, template, index, resolution),
         )
-        return Finding(points, fit.pose, labels, deviation(observed, points, band.axes[:, 0], template, space), signs)
+        doubt = deviation(observed, points, band.axes[:, 0], template, space)
+        return Finding(points, fit.pose, labels, tuple(maps) if decide else (), doubt, signs)
 
     def _decided(self, scan: Volume, band: Band, maps: list[Volume], template: Template) -> tuple[Volume, np.ndarray]:
         """The labels on the scan's grid, and the fit's points moved onto their edges."""

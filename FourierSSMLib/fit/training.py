@@ -26,7 +26,7 @@ from .labelling import judged, second_band
 from .learned import fit_learned
 from .search import COARSE_STAGES, LearnedSearch, Viewpoint, clicked_slices, first_guess
 
-STAGE_SAMPLES = (1_500_000, 1_400_000, 1_300_000)
+STAGE_SAMPLES = (1_500_000, 1_600_000, 1_400_000)
 LOCATOR_SAMPLES = 1_300_000
 PASS_SAMPLES = (1_600_000, 1_700_000)
 TYPICAL_CASES = 30
