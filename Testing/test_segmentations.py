@@ -185,6 +185,15 @@ def test_a_result_reads_back_with_the_models_structures(tmp_path, suffix):
     assert (on_scan(read_reference(path, structures, SCAN)) == LABELS.voxels).all()
 
 
+def test_a_label_that_no_file_has_is_refused_even_if_a_segment_has_the_structures_name(tmp_path):
+    write_segmentation(
+        path := tmp_path / "a.seg.nrrd", LABELS.with_voxels(2 * BONE), [Structure("femur", 2, (1, 0, 0))]
+    )
+    assert choose_structures([path], {"femur": [2, 7]})[0].value == 2
+    with pytest.raises(InputError, match="no segmentation has the label 9"):
+        choose_structures([path], {"femur": 9})
+
+
 @pytest.mark.parametrize("shear", [0, 0.3])
 def test_slicer_loads_a_result_with_its_names_colours_and_grid(tmp_path, shear):
     slicer = pytest.importorskip("slicer")

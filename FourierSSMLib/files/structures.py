@@ -117,10 +117,13 @@ def _seen(sources: dict[str, tuple[Source, ...]], paths: Sequence[str | Path]) -
             return list(seen)
     listed = ", ".join(dict.fromkeys(map(str, seen)))
     for name, part in missing:
-        if any(segment.is_called(name) for segment in seen):
+        none_found = all((name, other) in missing for other in sources[name])
+        by_value = all(isinstance(other, int) for other in sources[name])
+        # One of our results merges the sources under the structure's name, but always keeps the first value.
+        if any(segment.is_called(name) for segment in seen) and not (by_value and none_found):
             continue
         message = f"no segmentation has the label {part!r}, wanted for {name}; they have {listed}"
-        if isinstance(part, str) or all((name, other) in missing for other in sources[name]):
+        if isinstance(part, str) or none_found:
             raise InputError(message)
         if len(paths) > 1:
             log.warning(message)
