@@ -45,6 +45,8 @@ def test_every_case_is_segmented_and_scored_with_its_subject_in_one_fold(knees, 
         ({"subject": "one"}, [], "subjects"),
         ({}, ["--enlarge", "magic"], "magic"),
         ({}, ["--section"], "--shapes"),
+        ({}, ["--shapes", "--search", "snake"], "--search"),
+        ({}, ["--shapes", "--no-final-pass"], "--no-final-pass"),
     ],
 )
 def test_what_cannot_be_evaluated_is_refused_before_training(knees, tmp_path, capsys, change, options, message):

@@ -24,6 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace, progress: Progress) -> int:
     options = build_options(arguments) | {"folds": arguments.folds, "learning_curve": arguments.learning_curve}
     if arguments.shapes:
+        if arguments.search or not arguments.final_pass:
+            option = "--search" if arguments.search else "--no-final-pass"
+            raise InputError(f"{option}: does not apply with --shapes, which segments no scan")
         from ..evaluation.shapes import evaluate_shapes as evaluate
 
         options["section"] = arguments.section
