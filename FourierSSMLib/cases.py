@@ -53,3 +53,5 @@ class Reference:
     wherever the file had one, so a structure that touches the grid's edge was cut by the edge of the scan."""
     surface: Mesh | None = None
     """The exact surface of the one structure, when the file was a surface; `labels` is then its voxelisation."""
+    name: str = "The segmentation"
+    """What messages call it: its file, if it came from one."""

@@ -69,10 +69,8 @@ def test_swapped_condyle_landmarks_are_put_right(knee, caplog):
 def test_a_speck_is_refused_as_a_femur(knee):
     speck = np.zeros_like(knee.labels.voxels)
     speck[5:9, 5:9, 5:9] = 1
-    with pytest.raises(InputError, match="case 2 is too small"):
-        ANATOMY.frames(
-            [Reference(knee.labels), Reference(knee.labels.with_voxels(speck))], FEMUR, [None] * 2, [None] * 2
-        )
+    with pytest.raises(InputError, match=r"speck\.nrrd: the femur is too small"):
+        ANATOMY.frames([Reference(knee.labels.with_voxels(speck), name="speck.nrrd")], FEMUR, [None], [None])
 
 
 @pytest.mark.parametrize("height", [40, 60, 110, 300])

@@ -57,7 +57,7 @@ class DistalFemur:
 
         def frame(case: int) -> tuple[Pose, Landmarks]:
             labels, clicks, side = references[case].labels, landmarks[case], sides[case]
-            name = "The femur" + f" of case {case + 1}" * (len(references) > 1)
+            name = f"{references[case].name}: the femur"
             try:
                 found = find_frame(labels.with_voxels(labels.voxels == femur + 1), side == "left" if side else None)
             except InputError as error:

@@ -40,7 +40,7 @@ def read_reference(path: str | Path, structures: Sequence[Structure], scan: Volu
     labels = _with_margin(labels, label_map, scan)
     labels = tidied(labels if scan is None else _on_grid_of(scan, labels, path))
     labels = labels.cropped(bounds(labels.voxels > 0, MARGIN_VOXELS))
-    return Reference(labels.with_voxels(labels.voxels.copy()))
+    return Reference(labels.with_voxels(labels.voxels.copy()), name=str(path))
 
 
 def write_segmentation(path: str | Path, labels: Volume, structures: Sequence[Structure]) -> None:
@@ -86,7 +86,7 @@ def _from_surface(path: Path, structures: Sequence[Structure], scan: Volume | No
         solid = grid.with_voxels(capped(surface).inside(grid))
     # Our own surfaces are named <id>_<structure>. Any other lone surface has value 1.
     ranks = [(not path.stem.endswith(f"_{each.name}"), each.value != 1) for each in structures]
-    return Reference(solid.with_voxels(solid.voxels * np.uint8(ranks.index(min(ranks)) + 1)), surface)
+    return Reference(solid.with_voxels(solid.voxels * np.uint8(ranks.index(min(ranks)) + 1)), surface, str(path))
 
 
 def _painted(label_map: LabelMap, structures: Sequence[Structure], path: Path) -> Volume:
