@@ -116,6 +116,7 @@ slicerMacroBuildScriptedModule(
     fit/corrections.py
     fit/labelling.py
     fit/learned.py
+    fit/locating.py
     fit/nmi.py
     fit/nmi_profiles.py
     fit/placing.py

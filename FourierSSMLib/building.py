@@ -27,6 +27,7 @@ from .shapes.space import ShapeSpace
 from .shapes.template import Shape, Template
 
 SIMULATED_SCANS = 20
+FEWEST_SCANS = 3
 
 log = logging.getLogger("FourierSSMLib")
 
@@ -89,6 +90,8 @@ def train(
         if not scanned:
             log.info("No case has a scan, so the search is learned from CT simulated from the shapes.")
             scanned = _simulated(template, shapes, random, progress)
+        elif len(scanned) < FEWEST_SCANS:
+            log.warning("Only %d of the cases had a scan, which is little to learn the search from.", len(scanned))
         trainer = Trainer(
             scanned, Places(template, space.mean), space, anatomy.shifted_slices, progress, settings.effort
         )

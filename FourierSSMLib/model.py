@@ -1,5 +1,6 @@
 """A trained model: what users save, share and segment with."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,6 +29,8 @@ from .shapes.template import Shape, Template
 
 if TYPE_CHECKING:
     from .labelled import LabelledCase
+
+log = logging.getLogger("FourierSSMLib")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,6 +98,10 @@ class Model:
         if landmarks is not None and self.landmarks:
             clicks = read_landmarks(landmarks, list(self.landmarks))
             check_landmarks_in_scan(clicks, scan, landmarks_name(landmarks))
+        elif landmarks is not None:
+            log.warning("This model was built without landmarks, so it finds the anatomy by itself.")
+        if not isinstance(other_images, list | tuple):
+            other_images = [other_images]
         others = tuple(read_scan(other) for other in other_images if search == "nmi")
         space = self.space if modes is None else self.space.truncate(mode_count(self.space.variances, modes))
         side = side if self.sided else None

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import SimpleITK as sitk
+from scipy.spatial import KDTree
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 
 from .analysis.measures import Measures, measure
@@ -91,10 +92,12 @@ class Result:
         clicks = np.array([position for _, position in read_points(points)]).reshape(-1, 3)
         if not len(clicks):
             return self
-        if not self.scan.contains(clicks).all():
-            name = points if isinstance(points, str | Path) else "The corrections"
-            raise InputError(f"{name}: a correction point lies outside the scan.")
         template, before = self.model.template, self.points
+        name = points if isinstance(points, str | Path) else "The corrections"
+        if not self.scan.contains(clicks).all():
+            raise InputError(f"{name}: a correction point lies outside the scan.")
+        if KDTree(before).query(clicks)[0].max() > self.model.places.radius:
+            raise InputError(f"{name}: a correction point is too far from the surface. Segment again with landmarks.")
         after, pull = corrected_points(template, before, clicks)
         return replace(
             self,

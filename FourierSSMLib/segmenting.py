@@ -79,8 +79,20 @@ class Request:
         else:
             fit = self._as_in_the_papers(scan, start.pose)
         found = learned.finish(scan, view, picture, fit, places, model.space, search == "learned" and self.final_pass)
-        uncertainty = found.deviation * calibration.error_per_deviation
-        result = self._result(found.points, found.pose, found.labels, uncertainty, calibration.review(found.signs))
+        # The calibration comes from points that scans showed, so it may not lessen the doubt about the others.
+        scale, shown = calibration.error_per_deviation, scan.contains(found.pose.to_world(found.points))
+        uncertainty = found.deviation * np.where(shown, scale, max(scale, 1))
+        doubts = [
+            f"no {one.name} was found"
+            for number, one in enumerate(model.structures, 1)
+            if number not in found.labels.voxels
+        ]
+        if (
+            start.note and self.side
+        ):  # the side may be what is wrong, and then medial and lateral measures change places
+            doubts.append("the side given and the landmarks disagree")
+        review = Review((*calibration.review(found.signs).reasons, *doubts))
+        result = self._result(found.points, found.pose, found.labels, uncertainty, review)
         return replace(result, chances=found.chances)
 
     def _as_in_the_papers(self, scan: Volume, pose: Pose) -> Fit:

@@ -33,7 +33,7 @@ def knee_model_file(knees, tmp_path_factory):
     from FourierSSMLib import build
     from FourierSSMLib.files.cases import read_cases
 
-    if os.environ.get("KNEE_MODEL"):
+    if os.environ.get("KNEE_MODEL"):  # saves the training while you work on one test
         return Path(os.environ["KNEE_MODEL"])
     path = tmp_path_factory.mktemp("model") / "femur.fssm"
     build(read_cases(knees)[:-1], "distal-femur", {"femur": 1}, effort=0.2).save(path)

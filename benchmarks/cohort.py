@@ -2,45 +2,18 @@
 
 import argparse
 import subprocess
-import sys
-import time
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 
 import numpy as np
-import psutil
 import SimpleITK as sitk
 
 from FourierSSMLib.batch.records import digest
 from FourierSSMLib.files.cases import read_cases, write_cases
 
 from .common import data_folder, output_folder, score
-
-PROGRAM = (sys.executable, "-m", "FourierSSMLib")
-
-
-@dataclass(frozen=True)
-class Cost:
-    seconds: float
-    megabytes: float
-    """The peak resident memory of the command and its workers together."""
-
-    def __str__(self) -> str:
-        return f"{self.seconds:.1f} s, {self.megabytes:,.0f} MB"
-
-
-def run(*words: object) -> Cost:
-    started, peak = time.perf_counter(), 0
-    with psutil.Popen([*PROGRAM, *map(str, words)], stdout=subprocess.DEVNULL) as command:
-        while command.poll() is None:
-            with suppress(psutil.NoSuchProcess):
-                peak = max(peak, sum(each.memory_info().rss for each in (command, *command.children(recursive=True))))
-            time.sleep(0.05)
-        if command.returncode:
-            sys.exit(f"Failed: {words}")
-    return Cost(time.perf_counter() - started, peak / 1e6)
+from .costs import PROGRAM, run
 
 
 def repeated(table: Path, count: int, folder: Path) -> Path:

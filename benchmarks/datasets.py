@@ -2,7 +2,7 @@
 
 import os
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
@@ -28,6 +28,8 @@ class Experiment:
     values: dict[str, int]
     """Each structure's value in the test table's labels."""
     options: dict = field(default_factory=dict)
+    every: int = 1
+    """Train on only every nth case; a subject's phases count as one."""
 
     @property
     def table(self) -> Path:
@@ -46,6 +48,9 @@ class Experiment:
         if not path.exists():
             began = time.perf_counter()
             cases = [case for case in read_cases(data_folder() / self.train) if case != left_out]
+            units = [case.subject if case.phase else case.id for case in cases]
+            kept = list(dict.fromkeys(units))[:: self.every]
+            cases = [case for case, unit in zip(cases, units, strict=True) if unit in kept]
             build(cases, **{"structures": self.values, **self.options}).save(path)
             print(f"Built {path.stem} from {len(cases)} cases in {time.perf_counter() - began:.0f} s", flush=True)
         return path
@@ -69,4 +74,9 @@ EXPERIMENTS = {
         Experiment("hippocampus", "hippocampus/train.csv", "hippocampus/test.csv", _HIPPOCAMPUS),
         Experiment("hippocampus-large", "hippocampus/train-large.csv", "hippocampus/test.csv", _HIPPOCAMPUS),
     )
+}
+EXPERIMENTS |= {
+    name + suffix: replace(EXPERIMENTS[name], name=name + suffix, every=5, options=options)
+    for name in ("heart", "hippocampus")
+    for suffix, options in (("-5", {}), ("-5-plain", {"enlarge": "none"}))
 }

@@ -54,7 +54,7 @@ class Heart:
         if np.linalg.norm(landmarks["rv"] - level) < CLOSEST_CLICKS_MM:
             raise InputError("The landmark rv lies on the line from base to apex: put it in the right ventricle.")
         x = unit(landmarks["rv"] - level)
-        return Pose(np.array([x, np.cross(z, x), z]), (base + apex) / 2)
+        return Pose(np.array([x, np.cross(x, z) if mirrored else np.cross(z, x), z]), (base + apex) / 2)
 
     def looks_mirrored(self, landmarks: Landmarks, scan: Volume) -> bool:
         return False

@@ -116,11 +116,13 @@ class View:
         finest = (part.voxels.size * part.voxel_volume / MOST_VOXELS) ** (1 / 3)
         sizes = np.maximum(np.multiply(LEVELS, resolution), finest)
         levels = [as_bytes(resized(grey, spacing_for(part, size, separate))) for size in sizes]
-        return cls(part, tuple(map(_with_blank_ends, levels)) if separate else tuple(levels), separate, ends)
+        if separate:
+            levels = [_with_blank_ends(level, part.thick_axis) for level in levels]
+        return cls(part, tuple(levels), separate, ends)
 
     def click_features(self, points: np.ndarray, normals: np.ndarray, random: np.random.Generator | None) -> np.ndarray:
         """(n, 4): where LPS points lie against the line between the end clicks. With `random`, the clicks shake."""
-        up, size = self.slice_normal, self.levels[-1].spacing.min()
+        up, size = self.slice_normal, float(np.median(self.levels[-1].spacing))
         if self.ends is None or up is None:
             return np.zeros((len(points), 4), np.float32)
         shake = np.zeros((2, 3)) if random is None else np.cross(random.normal(0, 0.3 * size, (2, 3)), up)
@@ -143,9 +145,9 @@ class View:
         return None if axis is None else self.scan.slice_normal(axis)
 
 
-def _with_blank_ends(level: Volume) -> Volume:
+def _with_blank_ends(level: Volume, axis: int | None) -> Volume:
     """A stack of slices ends where the anatomy does, which is worth seeing: add a black slice at either end."""
-    across = (np.arange(3) == level.spacing.argmax()).astype(int)
+    across = (np.arange(3) == axis).astype(int)
     affine = level.affine.copy()
     affine[:3, 3] = level.to_world(-across)
     return Volume(np.pad(level.voxels, np.c_[across, across]), affine)

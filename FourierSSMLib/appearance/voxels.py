@@ -131,7 +131,7 @@ def train_judge(
 
     def draw(number: int) -> Batch:
         band, truth = bands[number]
-        rows = random.integers(len(truth), size=DRAW_VOXELS)
+        rows = random.integers(max(len(truth), 1), size=DRAW_VOXELS if len(truth) else 0)
         return window.features(band, places, rows, random), truth[rows]
 
     classes = len(places.template.structures) + 1

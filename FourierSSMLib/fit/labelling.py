@@ -15,6 +15,8 @@ from ..shapes.template import Template
 
 SMALLEST_PIECE = 0.1
 """A piece smaller than this share of a structure's largest is a speck."""
+LARGEST_HOLE = 0.004
+"""As a share of the background round the structures."""
 BLUR = 0.5
 """Voxels vote alone, so their votes are smoothed over this much of the resolution."""
 
@@ -29,7 +31,7 @@ def judged(judge: VoxelJudge, band: Band, places: Places) -> list[Volume]:
     return maps
 
 
-def decided(maps: list[Volume], scan: Volume) -> Volume:
+def decided(maps: list[Volume], scan: Volume, separate_slices: bool) -> Volume:
     """The likeliest label of each voxel of the scan, without specks and without gaps between neighbours."""
     window = scan.window(maps[0].to_world(lattice(*[[0, size - 1] for size in maps[0].voxels.shape])), 0)
     part = scan.cropped(window)
@@ -40,18 +42,27 @@ def decided(maps: list[Volume], scan: Volume) -> Volume:
     # Where two structures split the vote, background must not win between them.
     doubtful = (labels == 0) & (chances[0] < 0.5)
     labels[doubtful] = chances[1:, doubtful].argmax(0) + 1
-    for label in range(1, len(maps)):
-        specks = _specks(labels == label, np.ones((3, 3, 3)))
-        chances[label, specks] = -1
-        labels[specks] = chances[:, specks].argmax(0)
-    holes = _specks(np.pad(labels == 0, 1, constant_values=True), None, 0.002)[1:-1, 1:-1, 1:-1]
-    labels[holes] = chances[1:, holes].argmax(0) + 1
+    if separate_slices:
+        axis = part.thick_axis or 0
+        for one, its_chances in zip(np.moveaxis(labels, axis, 0), np.moveaxis(chances, axis + 1, 0), strict=True):
+            _tidy(one, its_chances)
+    _tidy(labels, chances)
     whole = np.zeros(scan.voxels.shape, np.uint8)
     whole[window] = labels
     return scan.with_voxels(whole)
 
 
-def _specks(mask: np.ndarray, neighbours: np.ndarray | None, share: float = SMALLEST_PIECE) -> np.ndarray:
+def _tidy(labels: np.ndarray, chances: np.ndarray) -> None:
+    """In place, in 2D or 3D: specks take their next likeliest label, and pin-holes their likeliest structure."""
+    for label in range(1, len(chances)):
+        specks = _specks(labels == label, np.ones((3,) * labels.ndim), SMALLEST_PIECE)
+        chances[label, specks] = -1
+        labels[specks] = chances[:, specks].argmax(0)
+    holes = _specks(np.pad(labels == 0, 1, constant_values=True), None, LARGEST_HOLE)[(slice(1, -1),) * labels.ndim]
+    labels[holes] = chances[1:, holes].argmax(0) + 1
+
+
+def _specks(mask: np.ndarray, neighbours: np.ndarray | None, share: float) -> np.ndarray:
     pieces, count = ndimage.label(mask, neighbours)
     if count < 2:
         return np.zeros_like(mask)

@@ -15,7 +15,7 @@ from .placing import Start
 CONVINCING = 0.6
 """A sighting with this share of the training scans' score ends the search."""
 FOLLOWED_PEAKS = 10
-MOST_STARTS = 5
+MOST_STARTS = 8
 LOCATOR_WEIGHT = 0.3
 """The handicap of a start that the locator does not recognise at all."""
 OTHER_SIDE = np.array([[-1], [1], [1]])
@@ -44,10 +44,11 @@ class Lookout:
             if one is not None and (self.sided or one.score >= 0.4 * best.score):
                 chosen.append(one)
         for one in sightings if best.score < CONVINCING * self.usual_score and not side else ():
-            gaps = [np.linalg.norm(one.pose.origin - other.pose.origin) for other in chosen]
-            if len(chosen) < MOST_STARTS and min(gaps) > 2 * self.locator.cell:
+            alike = (other.pose.origin for other in chosen if other.pose.mirrored == one.pose.mirrored)
+            new = all(np.linalg.norm(one.pose.origin - origin) > 2 * self.locator.cell for origin in alike)
+            if new and len(chosen) < MOST_STARTS:
                 chosen.append(one)
-        starts = [Start(one.pose, LOCATOR_WEIGHT * (1 - one.score / max(best.score, 1e-9))) for one in chosen]
+        starts = [Start(one.pose, LOCATOR_WEIGHT * (best.score - one.score) / self.usual_score) for one in chosen]
         return sorted(starts, key=lambda start: start.handicap)
 
     def _sightings(self) -> list[Sighting]:

@@ -150,7 +150,7 @@ class LearnedSearch:
 
     def _decided(self, scan: Volume, band: Band, maps: list[Volume], template: Template) -> tuple[Volume, np.ndarray]:
         """The labels on the scan's grid, and the fit's points moved onto their edges."""
-        labels, reach = decided(maps, scan), 2 * self.viewpoint.resolution
+        labels, reach = decided(maps, scan, band.view.separate_slices), 2 * self.viewpoint.resolution
         if band.view.separate_slices:
             band, reach = replace(band, points=spanning(template, band.points, band.pose, labels)), 2 * reach
         return labels, snapped(band, maps, template, reach)
