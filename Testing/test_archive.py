@@ -10,6 +10,7 @@ from FourierSSMLib.errors import InputError
 from FourierSSMLib.files import archive
 from FourierSSMLib.files.archive import read_archive, write_archive
 from FourierSSMLib.files.output import atomic, refuse_overwriting
+from FourierSSMLib.model import load
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,14 @@ def test_an_archive_that_unpacks_beyond_the_limit_or_claims_a_vast_array_is_refu
     monkeypatch.setattr(archive, "MAX_ARCHIVE_BYTES", 10**6)
     with pytest.raises(InputError, match="would unpack to 2 MB"):
         read_archive(rewritten(saved, **{"0.npy": bytes(2 * 10**6)}), Tree)
+
+
+def test_a_model_whose_structure_is_named_like_a_path_is_refused(knee_model, tmp_path):
+    knee_model.save(path := tmp_path / "a.fssm")
+    with zipfile.ZipFile(path) as file:
+        manifest = file.read(archive.MANIFEST).replace(b'"femur"', b'"/../../femur"')
+    with pytest.raises(InputError, match="cannot be read as a FourierSSM model"):
+        load(rewritten(path, **{archive.MANIFEST: manifest}))
 
 
 def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(saved):

@@ -47,6 +47,11 @@ class Template:
     """For each structure of a stack, the millimetres from its natural end to its lid: negative if that is at the
     bottom, and 0 if it has none."""
 
+    def __post_init__(self) -> None:
+        # Models come from other people, and these names become parts of the names of output files.
+        if any(separator in structure.name for structure in self.structures for separator in "/\\"):
+            raise ValueError("a structure's name holds a path separator")
+
     @cached_property
     def neighbours(self) -> sparse.csr_array:
         """(p, p), 1 where an edge joins two points."""
