@@ -5,7 +5,8 @@ from scan_forms import motion, reoriented, save
 
 from FourierSSMLib.cases import Structure
 from FourierSSMLib.errors import InputError
-from FourierSSMLib.files.segmentations import choose_structures, read_reference, write_segmentation
+from FourierSSMLib.files.segmentations import read_reference, write_segmentation
+from FourierSSMLib.files.structures import choose_structures
 from FourierSSMLib.geometry.tidying import bounds, tidied
 from FourierSSMLib.geometry.volume import Volume
 

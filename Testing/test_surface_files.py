@@ -8,7 +8,8 @@ from vtkmodules.vtkIOXML import vtkXMLPolyDataReader, vtkXMLPolyDataWriter
 
 from FourierSSMLib.errors import InputError
 from FourierSSMLib.files.inputs import SURFACE_SUFFIXES
-from FourierSSMLib.files.segmentations import choose_structures, read_reference
+from FourierSSMLib.files.segmentations import read_reference
+from FourierSSMLib.files.structures import choose_structures
 from FourierSSMLib.files.surfaces import read_surface, write_surface
 from FourierSSMLib.geometry.mesh import Mesh
 from FourierSSMLib.geometry.volume import Volume

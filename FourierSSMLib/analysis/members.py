@@ -60,7 +60,7 @@ def _member(model: Model, case: Case) -> Member:
         row |= measure(model.anatomy.name, model.template, shape, labels).row
     row["reason"] = "; ".join(filter(None, [row["reason"], remark]))
     if case.side is None and model.sided:
-        case = replace(case, side="left" if shape.pose.mirrored else "right")
+        case = replace(case, side=shape.pose.side)
     picture = io.BytesIO()
     if labelled.scans:
         thumbnail = overlay(labelled.scans[0], labels, model.structures, THUMBNAIL_PIXELS)

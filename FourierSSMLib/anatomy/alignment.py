@@ -9,8 +9,9 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from ..geometry.mesh import Mesh
+from ..geometry.mesh import Mesh, radius_of
 from ..geometry.pose import Pose
+from ..geometry.tidying import bounds
 from ..geometry.volume import Volume
 from ..shapes.template import Template
 
@@ -35,7 +36,7 @@ class Outline:
 
     @classmethod
     def of_labels(cls, labels: Volume) -> "Outline":
-        box = ndimage.find_objects((labels.voxels > 0).view(np.uint8))[0]
+        box = bounds(labels.voxels > 0)
         extent = np.array([part.stop - part.start for part in box]) * labels.spacing
         stride = np.maximum(np.prod(extent) ** (1 / 3) / 40 / labels.spacing, 1).astype(int)
         voxels = labels.voxels[tuple(slice(None, None, step) for step in stride)]
@@ -59,7 +60,7 @@ class Outline:
 
     @cached_property
     def radius(self) -> float:
-        return float(np.sqrt(self.points.var(0).sum()))
+        return radius_of(self.points)
 
     @cached_property
     def principal_axes(self) -> np.ndarray:

@@ -82,9 +82,6 @@ def locate(
 
 def _fit_landmarks(usual: Landmarks, given: Landmarks, mirrored: bool) -> Pose:
     clicks = np.array([given[name] for name in usual])
-    spread = np.linalg.svd(clicks - clicks.mean(0), compute_uv=False)
-    if spread[1] <= 0.01 * spread[0]:
-        raise InputError(f"The landmarks {', '.join(usual)} lie on one line, so they cannot orient the model.")
     return Pose.fit(np.array(list(usual.values())), clicks, mirrored=mirrored)
 
 

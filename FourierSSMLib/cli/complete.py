@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
     uncertainty = whole.uncertainty[whole.restored]
     print_fields(
         {
-            "Side": ("left" if whole.shape.pose.mirrored else "right") if model.sided else "",
+            "Side": whole.shape.pose.side if model.sided else "",
             "Restored": f"{whole.restored_share:.0%} of the surface",
             "Uncertainty there": f"{uncertainty.mean():.1f} mm, at most {uncertainty.max():.1f}"
             if uncertainty.size

@@ -1,6 +1,6 @@
 """`evaluate`: every labelled scan is segmented by a model that never saw its subject."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,6 +16,7 @@ from ..cases import Case
 from ..errors import InputError
 from ..files.cases import file_stem, read_cases
 from ..files.scans import read_scan
+from ..files.structures import Wanted
 from ..labelled import LabelledCase, TrainingSet, read_training_set
 from ..model import Model
 from ..progress import Progress, silent
@@ -35,7 +36,7 @@ def evaluate(
     cases: str | Path | Sequence[Case],
     folder: str | Path,
     anatomy: str | None = None,
-    structures: Mapping[str, int | str | Sequence[int | str]] | None = None,
+    structures: Wanted | None = None,
     *,
     folds: int | None = None,
     learning_curve: bool = True,

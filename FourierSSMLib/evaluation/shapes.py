@@ -1,6 +1,6 @@
 """`evaluate --shapes`: how well the shape model alone represents a new case. It needs no images."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from ..anatomy import anatomy_named
 from ..cases import Case
 from ..correspondence import correspond
 from ..files.cases import read_cases
+from ..files.structures import Wanted
 from ..labelled import read_training_set
 from ..progress import Progress, silent
 from ..settings import Settings
@@ -39,7 +40,7 @@ def evaluate_shapes(
     cases: str | Path | Sequence[Case],
     folder: str | Path,
     anatomy: str | None = None,
-    structures: Mapping[str, int | str | Sequence[int | str]] | None = None,
+    structures: Wanted | None = None,
     *,
     folds: int | None = None,
     learning_curve: bool = True,

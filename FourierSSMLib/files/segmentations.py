@@ -12,10 +12,8 @@ from ..geometry.volume import Volume
 from .inputs import SURFACE_SUFFIXES, suffix_among
 from .label_maps import LabelMap, read_label_map
 from .scans import write_scan
-from .structures import choose_structures, segments_of
+from .structures import segments_of
 from .surfaces import read_surface
-
-__all__ = ["choose_structures", "filling", "read_reference", "write_segmentation"]
 
 MARGIN_VOXELS = 4
 CUT_AREA_RATIO = 0.6

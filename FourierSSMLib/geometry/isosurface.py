@@ -7,6 +7,7 @@ from vtkmodules.vtkCommonDataModel import vtkImageData, vtkPolyData
 from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D, vtkWindowedSincPolyDataFilter
 
 from .mesh import Mesh
+from .tidying import bounds
 from .volume import Volume
 
 
@@ -15,10 +16,9 @@ def mask_surface(mask: Volume) -> Mesh:
 
     It passes halfway between the centres of the voxels inside and outside, also at the edge of the grid.
     """
-    boxes = ndimage.find_objects((mask.voxels != 0).view(np.uint8))
-    if not boxes:
+    if not mask.voxels.any():
         return Mesh(np.zeros((0, 3)), np.zeros((0, 3), np.int64))
-    mask = mask.cropped(boxes[0])
+    mask = mask.cropped(bounds(mask.voxels))
     mask = _padded(mask.with_voxels(mask.voxels != 0))
     axis = mask.thick_axis
     field = mask.with_voxels(mask.voxels - np.float32(0.5)) if axis is None else _between_slices(mask, axis)

@@ -16,6 +16,11 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.sqrt(np.maximum(np.einsum("...i,...i", vectors, vectors), 1e-24))[..., None]
 
 
+def radius_of(points: np.ndarray) -> float:
+    """The root-mean-square distance of points (n, 3) from their centre."""
+    return float(np.sqrt(points.var(0).sum()))
+
+
 @dataclass(frozen=True)
 class Mesh:
     points: np.ndarray

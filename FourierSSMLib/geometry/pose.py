@@ -34,6 +34,11 @@ class Pose:
     def mirrored(self) -> bool:
         return bool(np.linalg.det(self.axes) < 0)
 
+    @property
+    def side(self) -> str:
+        """left or right. It means something only for a structure that comes in pairs."""
+        return "left" if self.mirrored else "right"
+
     def to_world(self, points: np.ndarray) -> np.ndarray:
         return points @ self.axes + self.origin
 

@@ -1,6 +1,6 @@
 """Training sets, and building and testing models from them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from itertools import count
 from pathlib import Path
@@ -14,7 +14,8 @@ from FourierSSMLib.errors import InputError
 from FourierSSMLib.files.cases import append_case, file_stem, read_cases, write_cases
 from FourierSSMLib.files.landmarks import write_landmarks
 from FourierSSMLib.files.scans import write_scan
-from FourierSSMLib.files.segmentations import choose_structures, write_segmentation
+from FourierSSMLib.files.segmentations import write_segmentation
+from FourierSSMLib.files.structures import Wanted, choose_structures
 
 from ..dependencies import ensureInstalled
 from ..job import Job, Status, Steps, command, job, keptOnSuccess, unusedPath
@@ -26,8 +27,6 @@ from .record import ATTRIBUTE, Record, scanUnder
 
 Cases = str | Path | Sequence[slicer.vtkMRMLSegmentationNode]
 """A case table, a folder of images and labels, or segmentations in the scene."""
-Wanted = Mapping[str, int | str | Sequence[int | str]]
-"""Each structure's name, with the label values or segment names that make it up."""
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 import slicer
 import vtk
-from scipy import ndimage
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from FourierSSMLib.cases import Structure
 from FourierSSMLib.errors import InputError
+from FourierSSMLib.geometry.tidying import bounds
 from FourierSSMLib.geometry.volume import Volume
 
 from .frame import REVERSE, Frame, worldMatrix
@@ -100,7 +100,7 @@ def fingerprint(node: slicer.vtkMRMLSegmentationNode) -> str:
 
 def _box(mask: np.ndarray) -> tuple[slice, ...]:
     """The index ranges that hold a mask of zeros and ones; a single voxel if it is empty."""
-    return next(iter(ndimage.find_objects(mask.view(np.uint8))), (slice(0, 1),) * 3)
+    return bounds(mask) if mask.any() else (slice(0, 1),) * 3
 
 
 def _mask(segment: slicer.vtkSegment, toFrame: np.ndarray) -> Volume:

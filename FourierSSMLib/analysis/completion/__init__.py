@@ -10,11 +10,11 @@ from ...files.inputs import SURFACE_SUFFIXES, suffix_among
 from ...files.segmentations import read_reference
 from ...files.surfaces import read_surface
 from ...geometry.isosurface import mask_surface
-from ...geometry.mesh import Mesh
+from ...geometry.mesh import Mesh, radius_of
 from ...model import Model, load
 from ...shapes.template import Shape, Template
 from ..export import write_shape
-from .fitting import radius_of, restored, rough_fit
+from .fitting import restored, rough_fit
 from .fragment import Fragment
 
 SAMPLES_PER_RADIUS = 28

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from ...geometry.mesh import Mesh, unit
+from ...geometry.mesh import Mesh, radius_of, unit
 from ...geometry.pose import Pose
 from ...shapes.space import Observations, Posterior, ShapeSpace
 from ...shapes.template import Shape, Template
@@ -35,10 +35,6 @@ class Fit:
     """Per sample, from 0 to 1: how well it lies on the surface."""
     outside: np.ndarray
     """Per sample: whether it stands clear of the surface, which nothing that was cut away can do."""
-
-
-def radius_of(points: np.ndarray) -> float:
-    return float(np.sqrt(points.var(0).sum()))
 
 
 def rough_fit(space: ShapeSpace, template: Template, fragment: Fragment, mirrors: Sequence[bool]) -> Fit:

@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from ...geometry.mesh import radius_of
 from ..template import Template
 
 HEART_RADIUS = 50.0
@@ -42,7 +43,7 @@ class Examples:
     @cached_property
     def radius(self) -> float:
         """Millimetres, root mean square, from the mean shape's centre to its points."""
-        return float(np.sqrt(self.mean.var(0).sum()))
+        return radius_of(self.mean)
 
     @property
     def scale(self) -> float:
