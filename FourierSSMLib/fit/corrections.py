@@ -63,7 +63,7 @@ def corrected_labels(
         edges = (_edge_points(whole.with_voxels(template.filled(whole.voxels, shell))) for shell in shells)
         gaps = [np.linalg.norm(edge - click, axis=1).min(initial=np.inf) for edge in edges]
         structure = int(np.argmin(gaps))
-        reach = _reach(gaps[structure], radius)
+        reach = float(_reach(gaps[structure], radius))
         part = labels.cropped(labels.window(click[None], reach))
         inside = template.filled(part.voxels, structure)
         odds = _depth(inside, part.spacing) * DEPTH_ODDS / radius
