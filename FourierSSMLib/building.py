@@ -1,7 +1,7 @@
 """From labelled cases to a model."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from .appearance.simulation import simulate_ct
 from .cases import Case
 from .correspondence import Correspondence, correspond
 from .errors import InputError
+from .files.structures import Wanted
 from .fit.calibration import calibrate
 from .fit.nmi import learn_profiles
 from .fit.training import Scanned, Trainer
@@ -35,7 +36,7 @@ log = logging.getLogger("FourierSSMLib")
 def build(
     cases: str | Path | Sequence[Case],
     anatomy: str | None = None,
-    structures: Mapping[str, int | str | Sequence[int | str]] | None = None,
+    structures: Wanted | None = None,
     *,
     correspondence: str | None = None,
     descriptors: int | None = None,
@@ -53,8 +54,6 @@ def build(
     `Settings` explains the other options, which are chosen from the data when left out.
     """
     check_enlargement(enlarge, modes)
-    if not 0 < effort <= 100:
-        raise InputError(f"effort: {effort!r} is not a number above 0 and up to 100.")
     training = read_training_set(cases, structures, anatomy, progress)
     settings = Settings(
         training.anatomy, correspondence, descriptors, slices, slice_spacing, enlarge, modes, seed, effort

@@ -46,7 +46,7 @@ class Result:
     @property
     def side(self) -> str | None:
         """left or right, for a model whose structures come in pairs."""
-        return ("left" if self.shape.pose.mirrored else "right") if self.model.sided else None
+        return self.shape.pose.side if self.model.sided else None
 
     @property
     def points(self) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from .errors import InputError
+
 SEARCHES = ("learned", "snake", "nmi")
 
 
@@ -24,3 +26,7 @@ class Settings:
     seed: int = 0
     effort: float = 1.0
     """Scales how long the search is trained: less for a quick look, more for a little more accuracy."""
+
+    def __post_init__(self) -> None:
+        if not 0 < self.effort <= 100:
+            raise InputError(f"effort: {self.effort!r} is not a number above 0 and up to 100.")

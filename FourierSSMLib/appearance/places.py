@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..geometry.mesh import Mesh
+from ..geometry.mesh import Mesh, radius_of
 from ..shapes.template import Template
 
 SWAPPED_CODES = 0.6
@@ -17,7 +17,7 @@ class Places:
     def __init__(self, template: Template, mean: np.ndarray) -> None:
         self.template, self.mean = template, mean
         self.centre = mean.mean(0)
-        self.radius = float(np.sqrt(((mean - self.centre) ** 2).sum(1).mean()))
+        self.radius = radius_of(mean)
 
     def position_code(self, points: np.ndarray) -> np.ndarray:
         """(n, 15): frame coordinates as waves, which a small network tells apart more easily."""

@@ -7,7 +7,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 from scipy.special import logit
 
-from ..geometry.mesh import Mesh
+from ..geometry.mesh import Mesh, radius_of
 from ..geometry.tidying import bounds
 from ..geometry.volume import Volume
 from ..shapes.space import Observations, ShapeSpace
@@ -33,7 +33,7 @@ def corrected_points(template: Template, points: np.ndarray, clicks: np.ndarray)
     moves, nearest = KDTree(points[free]).query(clicks)
     nearest = free[nearest]
     normals = Mesh(points, template.faces).normals
-    radius = np.sqrt(((points - points.mean(0)) ** 2).sum(1).mean())
+    radius = radius_of(points)
     distances = np.linalg.norm(points[:, None] - points[nearest], axis=2)
     bumps = _bump(distances, _reach(moves, radius))
     facing = normals @ normals[nearest].T

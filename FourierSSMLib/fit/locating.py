@@ -16,6 +16,8 @@ CONVINCING = 0.6
 """A sighting with this share of the training scans' score ends the search."""
 FOLLOWED_PEAKS = 10
 MOST_STARTS = 8
+MOST_CELLS = 1e6
+"""Over all orientations. It keeps the search for a small structure in a large scan to a few seconds."""
 LOCATOR_WEIGHT = 0.3
 """The handicap of a start that the locator does not recognise at all."""
 OTHER_SIDE = np.array([[-1], [1], [1]])
@@ -56,9 +58,11 @@ class Lookout:
         usual = [self._level(axes) for axes in self.locator.orientations]
         mirrored = [axes * OTHER_SIDE if self.sided else self._level(axes * [-1, 1, 1]) for axes in usual]
         unusual = [*self._turned(usual[0]), *self._turned(mirrored[0])]
+        cells = self.picture.voxels.size * self.picture.voxel_volume / self.locator.cell**3
+        most = max(4, int(MOST_CELLS / cells))
         sightings: list[Sighting] = []
         for orientations in (usual + mirrored if self.sided else usual, unusual):
-            peaks = [peak for axes in distinct(orientations) for peak in self.locator.peaks(self.picture, axes)]
+            peaks = [peak for axes in distinct(orientations)[:most] for peak in self.locator.peaks(self.picture, axes)]
             peaks.sort(key=lambda peak: -peak.score)
             sightings += [self._settled(peak.pose) for peak in peaks[:FOLLOWED_PEAKS]]
             sightings.sort(key=lambda sighting: -sighting.score)
