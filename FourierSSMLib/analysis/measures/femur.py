@@ -130,7 +130,9 @@ class _Femur:
         height = max(SULCUS_HEIGHT * self.width, arch.min() + SULCUS_ABOVE_ARCH * self.width)
         outline = self.outline(self.up, self.joint_line[0] + height * self.up)[:, 0]
         across, forward = outline @ self.across, outline @ -self.back
-        front = np.flatnonzero(forward > forward.max() - 0.25 * self.width)
+        # A deep notch reaches as far forward as a groove may go back, but it has bone in front of it.
+        hidden = (abs(across - across[:, None]) < 0.02 * self.width) & (forward - forward[:, None] > 0.06 * self.width)
+        front = np.flatnonzero((forward > forward.max() - 0.25 * self.width) & ~hidden.any(1))
         front = front[np.argsort(across[front])]
         # A groove lies lower than something on either side of it.
         lateral, medial = np.maximum.accumulate(forward[front]), np.maximum.accumulate(forward[front][::-1])[::-1]
