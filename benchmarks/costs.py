@@ -19,7 +19,7 @@ class Cost:
     """The peak resident memory of the command and its workers together."""
 
     def __str__(self) -> str:
-        return f"{self.seconds:.1f} s, {self.megabytes:,.0f} MB"
+        return f"{self.seconds:.2f} s, {self.megabytes:,.0f} MB"
 
 
 def run(*words: object, program: tuple = PROGRAM, output: Any = subprocess.DEVNULL) -> Cost:

@@ -12,9 +12,14 @@ import FourierSSMLib
 from FourierSSMLib.files.cases import write_cases
 from FourierSSMLib.files.landmarks import write_landmarks
 
+from .cohort import repeated
 from .common import data_folder, output_folder, score, tool
 from .costs import run
 from .datasets import EXPERIMENTS, Experiment
+
+RACES = ("heart", "hippocampus", "knee-mri")
+SMALLEST_BATCH = 60
+"""A shorter table is gone round again, lest our start-up be most of what is timed."""
 
 
 def race(experiment: Experiment, limit: int, folder: Path) -> None:
@@ -28,10 +33,11 @@ def race(experiment: Experiment, limit: int, folder: Path) -> None:
     raced = [case for case in cases if case.id in {line[0] for line in lines}]
     # Any fold's model takes as long as the others; accuracy comes from each case's own.
     model = experiment.model_file(cases[0] if experiment.train == experiment.test else None)
-    ours = run("segment", model, experiment.table, "-o", folder / "timed")
+    count = max(len(cases), SMALLEST_BATCH)
+    ours = run("segment", model, repeated(experiment.table, count, folder), "-o", folder / "timed")
     FourierSSMLib.segment_cases(models, raced, folder / "ours")
     write_cases(folder / "raced.csv", raced)
-    each = ours.seconds / len(cases)
+    each = ours.seconds / count
     print(
         f"{experiment.name}: {each:.3f} s a case against {peer_seconds:.1f} s, {peer_seconds / each:.0f} times faster"
     )
@@ -79,12 +85,12 @@ def features(experiment: Experiment, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--limit", type=int, default=14, help="cases that the peer segments, at least 2")
-    parser.add_argument("--only", choices=("peer", "features"))
+    parser.add_argument("--only", choices=(*RACES, "features"))
     arguments = parser.parse_args()
-    if arguments.only != "features":
-        for name in ("heart", "hippocampus", "knee-mri"):
+    for name in RACES:
+        if arguments.only in (None, name):
             race(EXPERIMENTS[name], max(2, arguments.limit), output_folder(f"race-{name}"))
-    if arguments.only != "peer":
+    if arguments.only in (None, "features"):
         print(f"--help: {run('--help')}")
         for name in ("hippocampus", "heart", "knee-mri", "femur-ct"):
             features(EXPERIMENTS[name], output_folder(f"features-{name}"))
