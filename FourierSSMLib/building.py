@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from .fit.training import Scanned, Trainer
 from .geometry.pose import Pose
 from .labelled import TrainingSet, read_training_set
 from .model import Model
-from .parallel import in_threads
+from .parallel import seeded_in_threads
 from .progress import Progress, silent
 from .settings import SEARCHES, Settings
 from .shapes.enlargement import DEFAULT, check_enlargement, shape_space
@@ -54,11 +55,9 @@ def build(
     `Settings` explains the other options, which are chosen from the data when left out.
     """
     check_enlargement(enlarge, modes)
+    settings = Settings(anatomy, correspondence, descriptors, slices, slice_spacing, enlarge, modes, seed, effort)
     training = read_training_set(cases, structures, anatomy, progress)
-    settings = Settings(
-        training.anatomy, correspondence, descriptors, slices, slice_spacing, enlarge, modes, seed, effort
-    )
-    return train(training, settings, progress)
+    return train(training, replace(settings, anatomy=training.anatomy), progress)
 
 
 def train(
@@ -121,9 +120,9 @@ def train(
 def _simulated(
     template: Template, shapes: Sequence[Shape], random: np.random.Generator, progress: Progress
 ) -> list[Scanned]:
-    def scanned(job: tuple[int, np.random.Generator]) -> Scanned:
-        shape = Shape(shapes[job[0]].points, ~template.lid, Pose.identity())
-        return Scanned(*simulate_ct(template, shape, job[1]), shape, {})
+    def scanned(number: int, random: np.random.Generator) -> Scanned:
+        shape = Shape(shapes[number].points, ~template.lid, Pose.identity())
+        return Scanned(*simulate_ct(template, shape, random), shape, {})
 
     order = np.resize(random.permutation(len(shapes)), SIMULATED_SCANS).tolist()
-    return in_threads(scanned, list(zip(order, random.spawn(len(order)), strict=True)), "Simulating CT", progress)
+    return seeded_in_threads([partial(scanned, number) for number in order], random, "Simulating CT", progress)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+import numpy as np
+
 from .progress import Progress, counted, silent
 
 T = TypeVar("T")
@@ -22,3 +24,11 @@ def in_threads(job: Callable[[T], R], items: Sequence[T], step: str = "", progre
     # Our matrices are too small for BLAS's own threads, and with one its sums do not depend on the core count.
     with threadpool_limits(1), ThreadPoolExecutor(min(core_count(), 8)) as pool:
         return list(counted(pool.map(job, items), step, len(items), progress))
+
+
+def seeded_in_threads(
+    jobs: Sequence[Callable[[np.random.Generator], R]], random: np.random.Generator, step: str, progress: Progress
+) -> list[R]:
+    """Each job has its own stream of random numbers, so the order in which threads finish changes nothing."""
+    seeded = list(zip(jobs, random.spawn(len(jobs)), strict=True))
+    return in_threads(lambda pair: pair[0](pair[1]), seeded, step, progress)

@@ -87,9 +87,8 @@ class Request:
             for number, one in enumerate(model.structures, 1)
             if number not in found.labels.voxels
         ]
-        if (
-            start.note and self.side
-        ):  # the side may be what is wrong, and then medial and lateral measures change places
+        # The side may be what is wrong, and then medial and lateral measures change places.
+        if start.note and self.side:
             doubts.append("the side given and the landmarks disagree")
         review = Review((*calibration.review(found.signs).reasons, *doubts))
         result = self._result(found.points, found.pose, found.labels, uncertainty, review)

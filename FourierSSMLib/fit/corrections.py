@@ -26,7 +26,7 @@ JUST_INSIDE = 0.25
 def corrected_points(template: Template, points: np.ndarray, clicks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A shape's points (p, 3) drawn through `clicks` (n, 3), and from 0 to 1 how much the clicks govern each.
 
-    Each click adds three modes to the current shape: a deformation sphere (Lötjönen's eq. 9) on the nearest shell,
+    Each click adds three modes to the current shape: a round bump on the nearest shell,
     wide enough to stay smooth. The posterior weighs them so that all clicks are met at once.
     """
     free = np.flatnonzero(~template.lid)

@@ -18,7 +18,7 @@ from ..cases import Landmarks
 from ..geometry.mesh import Mesh
 from ..geometry.pose import Pose
 from ..geometry.volume import Volume
-from ..parallel import in_threads
+from ..parallel import in_threads, seeded_in_threads
 from ..progress import Progress
 from ..shapes.space import ShapeSpace
 from ..shapes.template import Shape
@@ -162,9 +162,7 @@ class Trainer:
         return Band.round(view, self.places, points, pose, self.viewpoint.resolution)
 
     def _run(self, jobs: Sequence[Job], step: str, random: np.random.Generator) -> list:
-        """Each job has its own stream of random numbers, so the order in which threads finish changes nothing."""
-        seeded = list(zip(jobs, random.spawn(len(jobs)), strict=True))
-        return in_threads(lambda pair: pair[0](pair[1]), seeded, step, self.progress)
+        return seeded_in_threads(jobs, random, step, self.progress)
 
 
 def _with_truth(band: Band, example: Example) -> tuple[Band, np.ndarray]:
