@@ -5,58 +5,25 @@ slicerMacroBuildScriptedModule(
   SCRIPTS
     __init__.py
     __main__.py
-    analysis/__init__.py
-    analysis/charts.py
-    analysis/cohort.py
-    analysis/comparison.py
-    analysis/completion/__init__.py
-    analysis/completion/fitting.py
-    analysis/completion/fragment.py
-    analysis/completion/placement.py
-    analysis/design.py
-    analysis/drawing.py
-    analysis/export.py
-    analysis/findings.py
-    analysis/measures/__init__.py
-    analysis/measures/femur.py
-    analysis/measures/function.py
-    analysis/measures/heart.py
-    analysis/measures/plots.py
-    analysis/measures/record.py
-    analysis/measures/size.py
-    analysis/members.py
-    analysis/permutation.py
-    analysis/report.py
-    analysis/scores.py
-    analysis/symmetry.py
     anatomy/__init__.py
-    anatomy/alignment.py
     anatomy/base.py
-    anatomy/chambers.py
-    anatomy/femur.py
-    anatomy/femur_frame.py
-    anatomy/femur_sketch.py
-    anatomy/generic.py
-    anatomy/heart.py
-    appearance/__init__.py
-    appearance/boundary.py
-    appearance/examples.py
-    appearance/locator.py
-    appearance/network.py
-    appearance/patches.py
-    appearance/places.py
-    appearance/simulation.py
-    appearance/view.py
-    appearance/voxels.py
-    batch/__init__.py
-    batch/cine.py
-    batch/cohort.py
-    batch/outputs.py
-    batch/records.py
-    batch/scan.py
-    batch/scheduling.py
-    building.py
-    cases.py
+    anatomy/femur/__init__.py
+    anatomy/femur/bones.py
+    anatomy/femur/frame.py
+    anatomy/femur/measures.py
+    anatomy/femur/plan.py
+    anatomy/femur/sketch.py
+    anatomy/generic/__init__.py
+    anatomy/generic/alignment.py
+    anatomy/heart/__init__.py
+    anatomy/heart/chambers.py
+    anatomy/heart/function.py
+    anatomy/heart/measures.py
+    anatomy/heart/plan.py
+    anatomy/heart/plots.py
+    anatomy/measures.py
+    anatomy/size.py
+    anatomy/views.py
     cli/__init__.py
     cli/analyze.py
     cli/build.py
@@ -68,32 +35,27 @@ slicerMacroBuildScriptedModule(
     cli/sample.py
     cli/segment.py
     cli/terminal.py
+    core/__init__.py
+    core/cases.py
+    core/errors.py
+    core/parallel.py
+    core/phases.py
+    core/progress.py
+    core/settings.py
+    core/workers.py
     correspondence/__init__.py
     correspondence/choice.py
     correspondence/fidelity.py
-    correspondence/fourier.py
-    correspondence/procrustes.py
+    correspondence/matching.py
+    correspondence/plan.py
     correspondence/registration.py
     correspondence/registration_spheres.py
     correspondence/registration_target.py
     correspondence/stack.py
     correspondence/stack_bent.py
     correspondence/stack_plain.py
-    correspondence/stack_plan.py
+    correspondence/stack_template.py
     correspondence/stack_tube.py
-    demo.py
-    errors.py
-    evaluation/__init__.py
-    evaluation/comparison.py
-    evaluation/folds.py
-    evaluation/generalisation.py
-    evaluation/learning.py
-    evaluation/overlap.py
-    evaluation/report.py
-    evaluation/scores.py
-    evaluation/section.py
-    evaluation/segmentation.py
-    evaluation/shapes.py
     files/__init__.py
     files/archive.py
     files/cases.py
@@ -104,48 +66,69 @@ slicerMacroBuildScriptedModule(
     files/landmarks.py
     files/nifti.py
     files/output.py
+    files/provenance.py
     files/scans.py
+    files/schema.py
     files/segmentations.py
     files/structures.py
     files/surfaces.py
     files/tables.py
     files/vtk_io.py
     files/writable.py
-    fit/__init__.py
-    fit/calibration.py
-    fit/corrections.py
-    fit/labelling.py
-    fit/learned.py
-    fit/locating.py
-    fit/nmi.py
-    fit/nmi_profiles.py
-    fit/placing.py
-    fit/review.py
-    fit/search.py
-    fit/signs.py
-    fit/snake.py
-    fit/snake_contours.py
-    fit/training.py
     geometry/__init__.py
     geometry/coarse.py
     geometry/cut_end.py
+    geometry/cuts.py
     geometry/distance.py
     geometry/isosurface.py
     geometry/mesh.py
     geometry/nesting.py
     geometry/pose.py
+    geometry/reference.py
     geometry/repair.py
+    geometry/resampling.py
     geometry/sections.py
     geometry/tidying.py
     geometry/volume.py
-    labelled.py
-    model.py
-    parallel.py
-    pictures.py
-    progress.py
-    result.py
-    segmenting.py
-    settings.py
+    model/__init__.py
+    model/building.py
+    model/labelled.py
+    model/migrations.py
+    model/model.py
+    model/result.py
+    model/schema.py
+    model/segmenting.py
+    model/shaping.py
+    model/trained.py
+    search/__init__.py
+    search/corrections.py
+    search/learned/__init__.py
+    search/learned/boundary.py
+    search/learned/encoding.py
+    search/learned/examples.py
+    search/learned/fitting.py
+    search/learned/labelling.py
+    search/learned/locator.py
+    search/learned/network.py
+    search/learned/patches.py
+    search/learned/point_features.py
+    search/learned/pyramid.py
+    search/learned/search.py
+    search/learned/simulation.py
+    search/learned/training.py
+    search/learned/voxels.py
+    search/locating.py
+    search/nmi.py
+    search/nmi_profiles.py
+    search/placing.py
+    search/protocol.py
+    search/quality/__init__.py
+    search/quality/calibration.py
+    search/quality/metrics.py
+    search/quality/review.py
+    search/slices.py
+    search/snake.py
+    search/snake_contours.py
     shapes/__init__.py
     shapes/enlargement/__init__.py
     shapes/enlargement/bands.py
@@ -155,14 +138,55 @@ slicerMacroBuildScriptedModule(
     shapes/enlargement/multiscale.py
     shapes/enlargement/noise.py
     shapes/enlargement/spheres.py
+    shapes/fourier.py
     shapes/missing.py
     shapes/modes.py
+    shapes/procrustes.py
     shapes/space.py
     shapes/template.py
+    shapes/training_set.py
     synthetic/__init__.py
     synthetic/heart.py
     synthetic/knee.py
     synthetic/knee_bones.py
-    workers.py
+    workflows/__init__.py
+    workflows/analysis.py
+    workflows/batch/__init__.py
+    workflows/batch/cine.py
+    workflows/batch/cohort.py
+    workflows/batch/curve.py
+    workflows/batch/outputs.py
+    workflows/batch/scan.py
+    workflows/batch/scheduling.py
+    workflows/completion/__init__.py
+    workflows/completion/fitting.py
+    workflows/completion/fragment.py
+    workflows/completion/placement.py
+    workflows/demo.py
+    workflows/evaluation/__init__.py
+    workflows/evaluation/comparison.py
+    workflows/evaluation/folds.py
+    workflows/evaluation/generalisation.py
+    workflows/evaluation/learning.py
+    workflows/evaluation/overlap.py
+    workflows/evaluation/report.py
+    workflows/evaluation/scores.py
+    workflows/evaluation/section.py
+    workflows/evaluation/segmentation.py
+    workflows/evaluation/shapes.py
+    workflows/export.py
+    workflows/pictures.py
+    workflows/report/__init__.py
+    workflows/report/charts.py
+    workflows/report/drawing.py
+    workflows/report/page.py
+    workflows/statistics/__init__.py
+    workflows/statistics/comparison.py
+    workflows/statistics/design.py
+    workflows/statistics/findings.py
+    workflows/statistics/members.py
+    workflows/statistics/permutation.py
+    workflows/statistics/scores.py
+    workflows/statistics/symmetry.py
   WITH_SUBDIR
   )

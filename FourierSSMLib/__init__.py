@@ -3,20 +3,20 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that `fourierssm --help` does not wait for numpy, VTK and SimpleITK.
 _PUBLIC = {
-    "InputError": "errors",
-    "Model": "model",
-    "Result": "result",
-    "analyze": "analysis.cohort",
-    "build": "building",
-    "complete": "analysis.completion",
-    "evaluate": "evaluation.segmentation",
-    "evaluate_shapes": "evaluation.shapes",
-    "load": "model",
-    "segment_cases": "batch",
+    "InputError": "core.errors",
+    "Model": "model.model",
+    "Result": "model.result",
+    "analyze": "workflows.analysis",
+    "build": "model.building",
+    "complete": "workflows.completion",
+    "evaluate": "workflows.evaluation.segmentation",
+    "evaluate_shapes": "workflows.evaluation.shapes",
+    "load": "model.model",
+    "segment_cases": "workflows.batch.cohort",
 }
 __all__ = sorted(_PUBLIC)
 

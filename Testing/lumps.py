@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from FourierSSMLib.cases import Case, Reference, Structure
+from FourierSSMLib.core.cases import Case, Structure
 from FourierSSMLib.geometry.pose import Pose
+from FourierSSMLib.geometry.reference import Reference
 from FourierSSMLib.geometry.volume import Volume
-from FourierSSMLib.labelled import LabelledCase, TrainingSet
+from FourierSSMLib.shapes.training_set import LabelledCase, TrainingSet
 
 PARTS = (Structure("head", 1, (1, 0, 0)), Structure("tail", 2, (0, 1, 0)))
 CENTRES = np.array([(0, 0, 0), (8, 0, 10), (0, 8, -11)], float)

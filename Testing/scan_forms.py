@@ -7,8 +7,8 @@ import numpy as np
 import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
-from FourierSSMLib.evaluation.overlap import agreement
 from FourierSSMLib.geometry.volume import Volume
+from FourierSSMLib.workflows.evaluation.overlap import agreement
 
 QFORM_CODE, SFORM_CODE, PIXDIM, SLOPE, UNITS, SFORM = 252, 254, 80, 112, 123, 280
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from FourierSSMLib.cases import Structure
+from FourierSSMLib.core.cases import Structure
 from FourierSSMLib.shapes.template import Template
 
 

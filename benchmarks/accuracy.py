@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from FourierSSMLib import segment_cases
-from FourierSSMLib.cases import Case
+from FourierSSMLib.core.cases import Case
 from FourierSSMLib.files.cases import write_cases
 from FourierSSMLib.files.landmarks import read_landmarks, write_landmarks
 from FourierSSMLib.files.scans import read_scan, write_scan
@@ -72,7 +72,7 @@ def report(experiment: Experiment, title: str, cases: Sequence[Case], folder: Pa
 def run(experiment: Experiment, variant: str, by: str | None) -> None:
     (change, search), models = VARIANTS[variant], experiment.models()
     folder, random = output_folder(f"{experiment.name}-{variant}"), np.random.default_rng(0)
-    cases = [change(case, folder, random, models[case.id].anatomy.shifted_slices) for case in experiment.cases]
+    cases = [change(case, folder, random, models[case.id].template.separate_slices) for case in experiment.cases]
     rows = segment_cases(models, cases, folder / "results", search=search)
     report(experiment, f"{experiment.name} {variant}", cases, folder)
     for group in sorted({case.covariates[by] for case in cases}) if by and variant == "default" else ():

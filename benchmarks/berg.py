@@ -9,24 +9,26 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from FourierSSMLib.anatomy.femur import DistalFemur
-from FourierSSMLib.appearance.simulation import simulate_ct
-from FourierSSMLib.appearance.view import resized
-from FourierSSMLib.cases import Landmarks
-from FourierSSMLib.correspondence.procrustes import mutually_aligned
-from FourierSSMLib.correspondence.stack import stack_shape, stack_template
-from FourierSSMLib.evaluation.report import Row, as_text
+from FourierSSMLib.anatomy.femur.plan import KneePlan
+from FourierSSMLib.core.cases import Landmarks
+from FourierSSMLib.core.settings import Settings
+from FourierSSMLib.correspondence.stack import stack_shape
+from FourierSSMLib.correspondence.stack_template import stack_template
 from FourierSSMLib.files.cases import read_cases
 from FourierSSMLib.files.tables import write_table
-from FourierSSMLib.fit.snake import finished, solve
-from FourierSSMLib.fit.snake_contours import Snakes
+from FourierSSMLib.geometry.resampling import resized
 from FourierSSMLib.geometry.volume import Volume
-from FourierSSMLib.labelled import read_training_set
-from FourierSSMLib.settings import Settings
+from FourierSSMLib.model.labelled import read_training_set
+from FourierSSMLib.search.learned.simulation import simulate_ct
+from FourierSSMLib.search.snake import finished, solve
+from FourierSSMLib.search.snake_contours import Snakes
 from FourierSSMLib.shapes.enlargement import shape_space
 from FourierSSMLib.shapes.missing import fill_unseen
 from FourierSSMLib.shapes.modes import mode_count
+from FourierSSMLib.shapes.procrustes import mutually_aligned
 from FourierSSMLib.shapes.space import ShapeSpace
 from FourierSSMLib.shapes.template import Shape, Template
+from FourierSSMLib.workflows.evaluation.report import Row, as_text
 
 from .common import data_folder, output_folder, tool
 
@@ -54,10 +56,11 @@ def subjects_of(folder: str, structures: dict[str, int] | None, count: int) -> t
     references = [case.reference for case in cases]
     clicked, sides = [case.landmarks for case in cases], [case.case.side for case in cases]
     frames = ANATOMY.frames(references, training.structures, clicked, sides)
-    template = stack_template(training.structures, [()], references, [pose for pose, _ in frames], ANATOMY, Settings())
+    plan = KneePlan(training.structures, Settings())
+    template = stack_template([()], references, [pose for pose, _ in frames], plan)
     subjects = []
     for case, (pose, landmarks) in zip(cases, frames, strict=True):
-        shape = stack_shape(template, case.reference, pose, ANATOMY, Settings())
+        shape = stack_shape(template, case.reference, pose, plan)
         if case.scans:
             subjects.append(Subject(shape, landmarks, landmarks, case.scans[0], case.reference.labels))
         else:
@@ -83,7 +86,7 @@ def simulated_on_paper_grid(template: Template, shape: Shape, random: np.random.
 def left_out_figures(template: Template, others: list[Subject], subject: Subject) -> Iterator[Row]:
     """A row for each number of modes of standard PCA, then one for the default enlargement."""
     compare = runpy.run_path(str(tool("score.py")))["compare"]
-    shapes = fill_unseen(template, mutually_aligned([other.shape for other in others], False))
+    shapes = fill_unseen(template, mutually_aligned(template, [other.shape for other in others]))
     points, pairs = np.array([shape.points for shape in shapes]), list(zip(shapes, others, strict=True))
     usual = {
         name: np.mean([shape.pose.to_frame(other.landmarks[name]) for shape, other in pairs], 0)

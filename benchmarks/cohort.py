@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from FourierSSMLib.batch.records import digest
 from FourierSSMLib.files.cases import read_cases, write_cases
+from FourierSSMLib.files.provenance import digest
 
 from .common import data_folder, output_folder, score
 from .costs import PROGRAM, run

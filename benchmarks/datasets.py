@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from FourierSSMLib import Model, build, load
-from FourierSSMLib.cases import Case
+from FourierSSMLib.core.cases import Case
 from FourierSSMLib.files.cases import read_cases
 
 from .common import data_folder, output_folder

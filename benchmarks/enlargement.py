@@ -6,17 +6,17 @@ import time
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from FourierSSMLib.cases import Structure
-from FourierSSMLib.correspondence import correspond
-from FourierSSMLib.evaluation.comparison import Experiment, generalisation_rows, wilcoxon_rows
-from FourierSSMLib.evaluation.folds import cross_validation
-from FourierSSMLib.evaluation.report import as_text
+from FourierSSMLib.core.cases import Structure
+from FourierSSMLib.core.settings import Settings
 from FourierSSMLib.files.cases import read_cases
 from FourierSSMLib.geometry.mesh import unit
-from FourierSSMLib.labelled import read_training_set
-from FourierSSMLib.settings import Settings
+from FourierSSMLib.model.labelled import read_training_set
+from FourierSSMLib.model.shaping import training_shapes
 from FourierSSMLib.shapes.enlargement import DEFAULT, shape_space
 from FourierSSMLib.shapes.template import Template
+from FourierSSMLib.workflows.evaluation.comparison import Experiment, generalisation_rows, wilcoxon_rows
+from FourierSSMLib.workflows.evaluation.folds import cross_validation
+from FourierSSMLib.workflows.evaluation.report import as_text
 
 from .common import data_folder
 
@@ -42,7 +42,7 @@ def cost() -> None:
 def femurs() -> None:
     """Leave one out, so that 18 are trained on."""
     cases = read_cases(data_folder() / "femur-surfaces/cases.csv")[:FEMURS]
-    matched = correspond(read_training_set(cases, anatomy="distal-femur", images=False), Settings())
+    matched, _ = training_shapes(read_training_set(cases, anatomy="distal-femur", images=False), Settings())
     subjects = [case.subject for case in cases]
     folds = cross_validation(subjects, FEMURS, np.random.default_rng(0))
     errors = Experiment(matched.template, matched.shapes, subjects).errors(

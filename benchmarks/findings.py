@@ -10,24 +10,25 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from FourierSSMLib import analyze, complete, load, segment_cases
-from FourierSSMLib.analysis.comparison import Displacements, shape_difference, without_phase
-from FourierSSMLib.analysis.findings import Findings
-from FourierSSMLib.analysis.measures import add_cardiac_function, measure
-from FourierSSMLib.analysis.measures.femur import femur_measures
-from FourierSSMLib.analysis.measures.heart import WALL_COLUMNS
-from FourierSSMLib.analysis.permutation import LEVEL
-from FourierSSMLib.building import build, train
-from FourierSSMLib.cases import Case
+from FourierSSMLib.anatomy import anatomy_named
+from FourierSSMLib.anatomy.femur.measures import femur_measures
+from FourierSSMLib.anatomy.heart.function import add_cardiac_function
+from FourierSSMLib.anatomy.heart.measures import WALL_COLUMNS
+from FourierSSMLib.core.cases import Case
+from FourierSSMLib.core.settings import Settings
 from FourierSSMLib.files.cases import read_cases
 from FourierSSMLib.files.landmarks import read_landmarks
 from FourierSSMLib.files.scans import read_scan, write_scan
 from FourierSSMLib.files.surfaces import read_surface
 from FourierSSMLib.geometry.distance import SurfaceFinder
 from FourierSSMLib.geometry.mesh import Mesh
-from FourierSSMLib.labelled import read_training_set
-from FourierSSMLib.model import Model
-from FourierSSMLib.settings import Settings
+from FourierSSMLib.model.building import build, train
+from FourierSSMLib.model.labelled import read_training_set
+from FourierSSMLib.model.model import Model
 from FourierSSMLib.shapes.template import Shape
+from FourierSSMLib.workflows.statistics.comparison import Displacements, shape_difference, without_phase
+from FourierSSMLib.workflows.statistics.findings import Findings
+from FourierSSMLib.workflows.statistics.permutation import LEVEL
 
 from .common import data_folder, output_folder
 from .phantoms import femur_phantom, heart_phantom, random_pose
@@ -40,7 +41,9 @@ def phantoms(given: Path | None) -> None:
     """Each measure's error on ten phantoms of each kind, then on five femur phantoms read from their label maps."""
     for anatomy, make in (("distal-femur", femur_phantom), ("heart", heart_phantom)):
         solids = [make(np.random.default_rng(seed)) for seed in range(10)]
-        measured = [measure(anatomy, solid.template, solid.shape, solid.labels).values for solid in solids]
+        measured = [
+            anatomy_named(anatomy).measure(solid.template, solid.shape, solid.labels).values for solid in solids
+        ]
         _print_differences(f"{anatomy} phantoms", [solid.truth for solid in solids], measured)
     solids, folder = [femur_phantom(np.random.default_rng(seed)) for seed in range(5)], output_folder("phantoms")
     cases = []
@@ -169,7 +172,7 @@ def femur_clicks(given: Path | None) -> None:
 def _shapes_model(given: Path | None, cases: Sequence[Case], anatomy: str, structures: dict | None) -> Model:
     if given:
         return load(given)
-    return train(read_training_set(cases, structures, anatomy, images=False), Settings(), searches=())
+    return train(read_training_set(cases, structures, anatomy, images=False), Settings(effort=0.001))
 
 
 def _analysed(model: Model, cases: Sequence[Case], by: str) -> Findings:

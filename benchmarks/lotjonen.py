@@ -8,19 +8,22 @@ import numpy as np
 from scipy import stats
 
 from FourierSSMLib.anatomy import anatomy_named
-from FourierSSMLib.correspondence import Correspondence, correspond
-from FourierSSMLib.evaluation.comparison import Experiment, generalisation_rows, wilcoxon_rows
-from FourierSSMLib.evaluation.folds import Fold, cross_validation
-from FourierSSMLib.evaluation.report import Row, as_text, plot
-from FourierSSMLib.evaluation.shapes import PLOTS, summary_rows
+from FourierSSMLib.core.parallel import in_threads
+from FourierSSMLib.core.settings import Settings
+from FourierSSMLib.correspondence.matching import Correspondence
 from FourierSSMLib.files.cases import read_cases
 from FourierSSMLib.files.tables import write_table
-from FourierSSMLib.fit.nmi import fit_nmi, learn_profiles, profile_nmi
 from FourierSSMLib.geometry.distance import SurfaceFinder
-from FourierSSMLib.labelled import TrainingSet, read_training_set
-from FourierSSMLib.parallel import in_threads
-from FourierSSMLib.settings import Settings
+from FourierSSMLib.model.labelled import read_training_set
+from FourierSSMLib.model.shaping import training_shapes
+from FourierSSMLib.search.nmi import fit_nmi, profile_nmi
+from FourierSSMLib.search.nmi_profiles import learn_profiles
 from FourierSSMLib.shapes.enlargement import DEFAULT, ENLARGEMENTS, shape_space
+from FourierSSMLib.shapes.training_set import TrainingSet
+from FourierSSMLib.workflows.evaluation.comparison import Experiment, generalisation_rows, wilcoxon_rows
+from FourierSSMLib.workflows.evaluation.folds import Fold, cross_validation
+from FourierSSMLib.workflows.evaluation.report import Row, as_text, plot
+from FourierSSMLib.workflows.evaluation.shapes import PLOTS, summary_rows
 
 from .common import data_folder, output_folder
 
@@ -82,10 +85,10 @@ def model_to_image(training: TrainingSet, matched: Correspondence, folds: list[F
 def main() -> None:
     cases = [case for case in read_cases(data_folder() / "heart/train.csv") if case.phase == "ED"]
     training, folder = read_training_set(cases), output_folder("lotjonen")
-    matched = correspond(training, Settings(correspondence="registration"))
+    matched, _ = training_shapes(training, Settings(correspondence="registration"))
     subjects = [case.subject for case in cases]
     folds = cross_validation(subjects, len(subjects), np.random.default_rng(0))
-    experiment = Experiment(matched.template, matched.shapes, subjects, about_z=True)
+    experiment = Experiment(matched.template, matched.shapes, subjects)
     model_to_shape(replace(experiment, section=True), folds, folder / "enlargement-2d")
     model_to_shape(experiment, folds, folder / "enlargement-3d")
     model_to_image(training, matched, folds)

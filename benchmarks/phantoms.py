@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 from skimage.measure import marching_cubes
 
-from FourierSSMLib.analysis.measures.heart import WALL_COLUMNS
-from FourierSSMLib.cases import Structure
+from FourierSSMLib.anatomy.heart.measures import WALL_COLUMNS
+from FourierSSMLib.core.cases import Structure
 from FourierSSMLib.geometry.mesh import Mesh
 from FourierSSMLib.geometry.pose import Pose
 from FourierSSMLib.geometry.volume import Volume

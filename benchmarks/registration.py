@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 
-from FourierSSMLib.correspondence import correspond
+from FourierSSMLib.core.settings import Settings
 from FourierSSMLib.correspondence.fidelity import structure_errors
 from FourierSSMLib.correspondence.registration_spheres import folded_faces
 from FourierSSMLib.files.cases import read_cases
@@ -13,8 +13,8 @@ from FourierSSMLib.geometry.distance import SurfaceFinder
 from FourierSSMLib.geometry.isosurface import mask_surface
 from FourierSSMLib.geometry.mesh import Mesh
 from FourierSSMLib.geometry.volume import Volume
-from FourierSSMLib.labelled import read_training_set
-from FourierSSMLib.settings import Settings
+from FourierSSMLib.model.labelled import read_training_set
+from FourierSSMLib.model.shaping import training_shapes
 from FourierSSMLib.shapes.template import Shape, Template
 
 from .common import data_folder
@@ -38,7 +38,7 @@ def main() -> None:
     cases = read_cases(data_folder() / "knee-labels" / "cases.csv")[: arguments.limit]
     training = read_training_set(cases, BONES, arguments.anatomy, images=False)
     wall, processor = time.perf_counter(), time.process_time()
-    found = correspond(training, Settings(correspondence="registration"))
+    found, _ = training_shapes(training, Settings(correspondence="registration"))
     wall, processor = time.perf_counter() - wall, time.process_time() - processor
 
     template, pairs = found.template, list(zip(found.shapes, training.cases, strict=True))

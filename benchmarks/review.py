@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from FourierSSMLib import InputError, Model
-from FourierSSMLib.cases import Case
-from FourierSSMLib.evaluation.overlap import agreement
+from FourierSSMLib.core.cases import Case
+from FourierSSMLib.core.parallel import in_threads
 from FourierSSMLib.files.scans import read_scan
-from FourierSSMLib.parallel import in_threads
+from FourierSSMLib.workflows.evaluation.overlap import agreement
 
 from .datasets import EXPERIMENTS, Experiment
 from .spoiling import SPOILERS

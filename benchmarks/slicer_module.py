@@ -15,7 +15,7 @@ from typing import Any
 
 import slicer
 
-from FourierSSMLib.cases import Case
+from FourierSSMLib.core.cases import Case
 from FourierSSMLib.files.cases import read_cases, write_cases
 from FourierSSMLib.files.scans import read_scan
 from Testing.slicer_harness import application, user, views

@@ -8,18 +8,21 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from FourierSSMLib.anatomy.femur import DistalFemur, modelled_length
-from FourierSSMLib.cases import Reference, Structure
-from FourierSSMLib.correspondence.stack import stack_shape, stack_template
+from FourierSSMLib.anatomy.femur import DistalFemur
+from FourierSSMLib.anatomy.femur.plan import KneePlan, modelled_length
+from FourierSSMLib.core.cases import Structure
+from FourierSSMLib.core.settings import Settings
+from FourierSSMLib.correspondence.stack import stack_shape
+from FourierSSMLib.correspondence.stack_template import stack_template
 from FourierSSMLib.files.cases import read_cases
 from FourierSSMLib.files.segmentations import read_reference
 from FourierSSMLib.geometry import repair
 from FourierSSMLib.geometry.distance import SurfaceFinder
 from FourierSSMLib.geometry.mesh import Mesh, unit
 from FourierSSMLib.geometry.pose import Pose
+from FourierSSMLib.geometry.reference import Reference
 from FourierSSMLib.geometry.sections import Sections, area_and_centre
 from FourierSSMLib.geometry.volume import Volume
-from FourierSSMLib.settings import Settings
 
 from .common import data_folder
 
@@ -63,11 +66,11 @@ def frame_figures(bone: Mesh, pose: Pose, random: np.random.Generator) -> Iterat
     yield "wrong side", float(pose.mirrored)
 
 
-def stack_figures(bone: Mesh, stack: Mesh, lid: np.ndarray, length: float) -> Iterator[tuple[str, float]]:
+def stack_figures(bone: Mesh, stack: Mesh, cut_cap: np.ndarray, length: float) -> Iterator[tuple[str, float]]:
     modelled = bone.points[bone.points[:, 2] < bone.points[:, 2].min() + length]
-    wall = stack.part(~lid)
+    wall = stack.part(~cut_cap)
     samples = np.vstack([wall.points, wall.points[wall.faces].mean(1)])
-    gaps = np.r_[SurfaceFinder(stack).distance(modelled, 16), SurfaceFinder(bone).distance(samples)]
+    gaps = np.r_[SurfaceFinder(stack).distance(modelled), SurfaceFinder(bone).distance(samples)]
     yield from (("stack, mean mm", gaps.mean()), ("stack, worst mm", gaps.max()))
     yield "stack, folded triangles", np.sum((stack.normals[stack.faces].sum(1) * stack.face_vectors).sum(1) < 0)
 
@@ -83,11 +86,11 @@ def main() -> None:
         reference = read_reference(case.segmentation, FEMUR)
         start = time.process_time()
         pose = frame_of(reference.labels)
-        template = stack_template(FEMUR, [()], [reference], [pose], DistalFemur(), settings)
-        shape = stack_shape(template, reference, pose, DistalFemur(), settings)
+        template = stack_template([()], [reference], [pose], KneePlan(FEMUR, settings))
+        shape = stack_shape(template, reference, pose, KneePlan(FEMUR, settings))
         row = {"frame and stack, CPU seconds": time.process_time() - start}
         bone = reference.surface.in_frame(pose)
-        row.update(stack_figures(bone, template.surface(shape.points, 0), template.lid, modelled_length(settings)))
+        row.update(stack_figures(bone, template.surface(shape.points, 0), template.cut_cap, modelled_length(settings)))
         rows.append(row | dict(frame_figures(bone, pose, random)))
     print(f"| {len(rows)} femurs | Mean | Worst |\n|---|---|---|")
     for name in rows[0]:

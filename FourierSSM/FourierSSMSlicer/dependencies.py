@@ -1,6 +1,6 @@
 """The packages that Slicer does not bundle. Segmenting needs none of them."""
 
-from FourierSSMLib.errors import InputError
+from FourierSSMLib.core.errors import InputError
 
 REQUIREMENTS = ("matplotlib>=3.9", "scikit-image>=0.24", "scikit-learn>=1.7", "threadpoolctl>=3.1", "tqdm>=4.66")
 

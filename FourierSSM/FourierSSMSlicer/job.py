@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar
 
 import FourierSSMLib
-from FourierSSMLib.errors import InputError
+from FourierSSMLib.core.errors import InputError
 
 PROGRAM = (sys.executable, "-u", "-m", "FourierSSMLib")
 """Slicer sets `sys.executable` to PythonSlicer."""

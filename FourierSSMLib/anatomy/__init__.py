@@ -1,16 +1,32 @@
-"""The kinds of anatomy: each one's landmarks and canonical frame."""
+"""The kinds of anatomy. Importing this is quick: the command line and Slicer's panel read the table."""
 
-from ..errors import InputError
-from .base import Anatomy
-from .femur import DistalFemur
-from .generic import Generic
-from .heart import Heart
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING, NamedTuple
 
-_KINDS: tuple[Anatomy, ...] = (DistalFemur(), Heart(), Generic())
-ANATOMIES = {anatomy.name: anatomy for anatomy in _KINDS}
+from ..core.errors import InputError
+
+if TYPE_CHECKING:
+    from .base import Anatomy
 
 
-def anatomy_named(name: str) -> Anatomy:
+class Kind(NamedTuple):
+    title: str
+    definition: str
+    """The `Anatomy` subclass, as package:Class."""
+
+
+ANATOMIES = {
+    "distal-femur": Kind("Distal femur", "femur:DistalFemur"),
+    "heart": Kind("Heart", "heart:Heart"),
+    "generic": Kind("Anything else", "generic:Generic"),
+}
+DEFAULT_ANATOMY = "generic"
+
+
+@cache
+def anatomy_named(name: str) -> "Anatomy":
     if name not in ANATOMIES:
         raise InputError(f"Unknown anatomy {name!r}: choose from {', '.join(ANATOMIES)}.")
-    return ANATOMIES[name]
+    package, definition = ANATOMIES[name].definition.split(":")
+    return getattr(import_module(f"{__name__}.{package}"), definition)()

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from .. import __version__
-from ..errors import InputError
+from ..core.errors import InputError
 from .terminal import PROGRESS_STYLES, reporting
 
 COMMANDS = {

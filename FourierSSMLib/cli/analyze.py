@@ -4,8 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from ..analysis import DEFAULT_EXPORTS, EXPORTS
-from ..progress import Progress
+from ..core.progress import Progress
+from ..core.settings import DEFAULT_EXPORTS, EXPORTS
 from .options import whole_number
 
 
@@ -28,8 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, progress: Progress) -> int:
-    from ..analysis.cohort import REPORT, analyze
-    from ..analysis.members import UNSEGMENTED
+    from ..workflows.analysis import REPORT, analyze
+    from ..workflows.statistics.members import UNSEGMENTED
 
     options = {"export": set(arguments.export) - {"none"}, "seed": arguments.seed, "overwrite": arguments.overwrite}
     findings = analyze(arguments.model, arguments.cases, arguments.output, arguments.by, progress, **options)

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from ..progress import Progress
+from ..core.progress import Progress
 from .options import add_build_options, build_options
 from .terminal import print_fields
 
@@ -15,10 +15,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, progress: Progress) -> int:
-    from ..building import build
     from ..files.cases import read_cases
     from ..files.output import refuse_overwriting
     from ..files.writable import check_writable
+    from ..model.building import build
 
     options = build_options(arguments)
     check_writable(arguments.output)

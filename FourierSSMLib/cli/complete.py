@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from ..errors import InputError
-from ..progress import Progress, counted
+from ..core.errors import InputError
+from ..core.progress import Progress, counted
 from .terminal import print_fields
 
 
@@ -25,11 +25,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, progress: Progress) -> int:
-    from ..analysis.completion import complete
     from ..files.inputs import SURFACE_SUFFIXES, suffix_among
     from ..files.output import refuse_overwriting
     from ..files.writable import check_writable
-    from ..model import load
+    from ..model.model import load
+    from ..workflows.completion import complete
 
     if not suffix_among(arguments.output, SURFACE_SUFFIXES):
         raise InputError(f"{arguments.output}: the name of a surface must end in {', '.join(SURFACE_SUFFIXES)}")

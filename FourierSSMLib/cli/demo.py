@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from ..demo import MODEL_FILE, PICTURE, TEST_TABLE, TRAIN_TABLE, TRAINING_KNEES, run_demo
-from ..progress import Progress
+from ..core.progress import Progress
+from ..workflows.demo import MODEL_FILE, PICTURE, TEST_TABLE, TRAIN_TABLE, TRAINING_KNEES, run_demo
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from ..errors import InputError
-from ..progress import Progress
+from ..core.errors import InputError
+from ..core.progress import Progress
 from .options import add_build_options, add_segment_options, build_options, count, segment_options
 
 
@@ -27,13 +27,13 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
         if arguments.search or not arguments.final_pass:
             option = "--search" if arguments.search else "--no-final-pass"
             raise InputError(f"{option}: does not apply with --shapes, which segments no scan")
-        from ..evaluation.shapes import evaluate_shapes as evaluate
+        from ..workflows.evaluation.shapes import evaluate_shapes as evaluate
 
         options["section"] = arguments.section
     elif arguments.section:
         raise InputError("--section: applies only with --shapes")
     else:
-        from ..evaluation.segmentation import evaluate
+        from ..workflows.evaluation.segmentation import evaluate
 
         options |= segment_options(arguments) | {"overwrite": arguments.overwrite}
     print(evaluate(arguments.cases, arguments.output, progress=progress, **options))

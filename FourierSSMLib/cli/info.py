@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from ..progress import Progress
+from ..core.progress import Progress
 from .terminal import print_fields
 
 
@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, progress: Progress) -> int:
-    from ..model import load
+    from ..model.model import load
 
     print_fields(load(arguments.model).describe())
     return 0

@@ -5,8 +5,9 @@ import math
 from contextlib import suppress
 from typing import Any
 
-from ..errors import InputError
-from ..settings import SEARCHES, Settings
+from ..anatomy import ANATOMIES
+from ..core.errors import InputError
+from ..core.settings import SEARCHES, Settings
 
 MODES_HELP = "a count, a share of the variance such as 0.98, or knee for the corner of the variance curve"
 
@@ -48,7 +49,7 @@ def add_build_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("building the model").add_argument
     add(
         "--anatomy",
-        choices=("distal-femur", "heart", "generic"),
+        choices=ANATOMIES,
         help="sets the landmarks, frame and measures (default: by the landmarks' names, else generic)",
     )
     add(
@@ -67,7 +68,7 @@ def add_build_options(parser: argparse.ArgumentParser) -> None:
     add("--enlarge", metavar="METHOD", help="how to widen the shape space of a small training set, or none")
     add("--descriptors", type=count, metavar="N", help="Fourier descriptors per contour")
     add("--slices", type=count, metavar="N", help="contours in the stack")
-    add("--slice-spacing", type=millimetres, metavar="MM", help="distance between the femur's contours")
+    add("--slice-spacing", type=millimetres, metavar="MM", help="distance between a long bone's contours")
     add("--modes", type=modes, metavar="N", help=f"modes to keep: {MODES_HELP}")
     add(
         "--effort",

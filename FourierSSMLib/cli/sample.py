@@ -1,11 +1,11 @@
-"""Draw new, synthetic shapes from the plain model. Their points correspond, and lie in the model's frame."""
+"""Draw new, synthetic shapes from the PCA model. Their points correspond, and lie in the model's frame."""
 
 import argparse
 from pathlib import Path
 
-from ..analysis import MESH_FORMATS
-from ..errors import InputError
-from ..progress import Progress, counted
+from ..core.errors import InputError
+from ..core.progress import Progress, counted
+from ..core.settings import MESH_FORMATS
 from .options import count, whole_number
 
 
@@ -22,21 +22,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace, progress: Progress) -> int:
     import numpy as np
 
-    from ..analysis.export import write_shape
-    from ..batch.records import publish, scratch_folder
+    from ..files.provenance import publish, scratch_folder
     from ..files.tables import write_table
     from ..files.writable import check_writable
-    from ..model import load
+    from ..model.model import load
+    from ..workflows.export import write_shape
 
     check_writable(arguments.output, folder=True)
     model, random, rows = load(arguments.model), np.random.default_rng(arguments.seed), []
-    if not model.plain.rank:
+    if not model.pca.rank:
         raise InputError(f"{arguments.model}: was learned from one shape, so it has no variation to draw from")
     with scratch_folder(arguments.output) as staged:
         for number in counted(range(1, arguments.count + 1), "Sampling", arguments.count, progress):
-            points, name = model.plain.sample(random), f"sample{number:03}.{arguments.format}"
+            points, name = model.pca.sample(random), f"sample{number:03}.{arguments.format}"
             write_shape(staged / name, model.template, points)
-            scores = model.plain.coefficients(points) / np.sqrt(model.plain.variances)
+            scores = model.pca.coefficients(points) / np.sqrt(model.pca.variances)
             rows.append({"file": name} | {f"mode_{mode}_sd": round(score, 4) for mode, score in enumerate(scores, 1)})
         write_table(staged / "samples.csv", rows)
         publish(staged, arguments.output / "samples.csv", arguments.overwrite)

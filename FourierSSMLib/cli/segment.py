@@ -7,8 +7,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
-from ..progress import Progress
+from ..core.errors import InputError
+from ..core.progress import Progress
 from .options import MODES_HELP, add_segment_options, count, modes, segment_options
 from .terminal import print_fields
 
@@ -49,9 +49,9 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
 
 
 def _one(arguments: argparse.Namespace, options: dict[str, Any], progress: Progress) -> int:
-    from ..batch import segment_file
-    from ..cases import Case
-    from ..model import load
+    from ..core.cases import Case
+    from ..model.model import load
+    from ..workflows.batch.scan import segment_file
 
     if arguments.also and arguments.search != "nmi":
         logging.getLogger(__name__).warning("only --search nmi uses further scans, so --also has no effect")
@@ -62,7 +62,7 @@ def _one(arguments: argparse.Namespace, options: dict[str, Any], progress: Progr
 
 
 def _many(arguments: argparse.Namespace, options: dict[str, Any], progress: Progress) -> int:
-    from ..batch.cohort import RESULTS_TABLE, segment_cases
+    from ..workflows.batch.cohort import RESULTS_TABLE, segment_cases
 
     for name, advice in (
         ("landmarks", "use a landmarks column"),

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any
 
-from ..progress import Progress, silent
+from ..core.progress import Progress, silent
 
 PROGRESS_STYLES = ("bars", "json", "none")
 

@@ -6,24 +6,27 @@ from functools import cache
 
 import numpy as np
 
-from ..anatomy import anatomy_named
-from ..errors import InputError
+from ..core.errors import InputError
+from ..core.parallel import in_threads
+from ..core.progress import Progress, silent
 from ..geometry.nesting import find_nesting
 from ..geometry.pose import Pose
-from ..labelled import TrainingSet
-from ..parallel import in_threads
-from ..progress import Progress, silent
-from ..settings import Settings
 from ..shapes.template import Shape, Template
+from ..shapes.training_set import TrainingSet
 from .fidelity import shape_error, voxel_size
+from .plan import SlicingPlan
 from .registration import Registration
 from .registration_target import Target, targets_of
-from .stack import NotSliceable, stack_shape, stack_template
+from .stack import stack_shape
+from .stack_template import stack_template
+from .stack_tube import NotSliceable
 
 TRIAL_CASES = 8
+"""Cases on which the methods are compared, so that only the chosen one is run on all."""
 VOXEL_PRECISION = 0.35
 """As a share of the voxel. No method gets much closer to labels than this."""
 CLEARLY_WORSE = 1.5
+"""The ratio of the stack's error to registration's above which the stack is given up."""
 
 
 @dataclass(frozen=True)
@@ -42,9 +45,8 @@ class Method:
 class Chooser:
     """Sets the methods up for labelled cases with known frames, and tries them on a few."""
 
-    def __init__(self, training: TrainingSet, poses: Sequence[Pose], settings: Settings) -> None:
-        self._training, self._poses, self._settings = training, poses, settings
-        self._anatomy = anatomy_named(training.anatomy)
+    def __init__(self, training: TrainingSet, poses: Sequence[Pose], plan: SlicingPlan) -> None:
+        self._training, self._poses, self._plan = training, poses, plan
         self._references = [case.reference for case in training.cases]
         self._trial = np.linspace(0, len(poses) - 1, min(TRIAL_CASES, len(poses))).round().astype(int).tolist()
         self._encloses = find_nesting([self._references[n].labels for n in self._trial], len(training.structures))
@@ -52,7 +54,7 @@ class Chooser:
 
     def choose(self, progress: Progress) -> tuple[Method, str]:
         """The method, and why."""
-        settings = self._settings
+        settings = self._plan.settings
         if settings.correspondence == "registration":
             return self._registration(), "as asked"
         asked = settings.correspondence or settings.descriptors or settings.slices
@@ -78,25 +80,25 @@ class Chooser:
         return float(np.median([error for _, error in method.fits(self._trial)]))
 
     def _stack(self) -> Method:
-        anatomy, settings, references = self._anatomy, self._settings, self._references
-        template = stack_template(self._training.structures, self._encloses, references, self._poses, anatomy, settings)
+        plan, references = self._plan, self._references
+        template = stack_template(self._encloses, references, self._poses, plan)
 
         def shape(case: int) -> Shape:
             try:
-                return stack_shape(template, references[case], self._poses[case], anatomy, settings)
+                return stack_shape(template, references[case], self._poses[case], plan)
             except NotSliceable as fault:
                 raise NotSliceable(f"case {self._training.cases[case].case.id}: {fault}") from None
 
         return self._method("fourier", template, shape)
 
     def _registration(self) -> Method:
-        structures, encloses, poses = self._training.structures, self._encloses, self._poses
+        plan, encloses, poses = self._plan, self._encloses, self._poses
 
         def targets(case: int) -> list[Target]:
-            return targets_of(self._references[case], poses[case], structures, encloses, self._anatomy, self._settings)
+            return targets_of(self._references[case], poses[case], encloses, plan)
 
         ready = dict(zip(self._trial, in_threads(targets, self._trial), strict=True))
-        registration = Registration.learn(structures, encloses, list(ready.values()), self.voxel)
+        registration = Registration.learn(plan, encloses, list(ready.values()), self.voxel)
         return self._method(
             "registration",
             registration.template,

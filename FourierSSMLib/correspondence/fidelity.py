@@ -5,12 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..cases import Reference
 from ..geometry.distance import SurfaceFinder
+from ..geometry.reference import Reference
 from ..geometry.volume import Volume
 from ..shapes.template import Shape, Template
 
 SAMPLES = 300
+"""Boundary points measured on each structure: a mean distance does not need them all."""
+DRAWN_PER_SAMPLE = 4
+"""Points drawn for each one measured, since those at a cut are then dropped."""
+FACES_PER_SAMPLE = 10
+"""Voxel faces kept along each axis for each sample, to bound the work on a large mask."""
 
 
 def shape_error(template: Template, shape: Shape, reference: Reference) -> float:
@@ -25,14 +30,14 @@ def structure_errors(template: Template, shape: Shape, reference: Reference, sam
     of a voxel even for a perfect shape.
     """
     errors, labels = [], reference.labels
-    cut = ~shape.seen | template.lid
+    cut = ~shape.seen | template.cut_cap
     near_cut = cut | (template.neighbours @ cut > 0)
     for structure in range(len(template.structures)):
         if reference.surface is None:
             boundary = _boundary(labels.with_voxels(template.filled(labels.voxels, structure)))
         else:
             boundary = reference.surface.points
-        boundary = shape.pose.to_frame(np.random.default_rng(0).permutation(boundary)[: 4 * samples])
+        boundary = shape.pose.to_frame(np.random.default_rng(0).permutation(boundary)[: DRAWN_PER_SAMPLE * samples])
         shell = template.surface(shape.points, structure)
         at_cut = near_cut[template.members(structure)][KDTree(shell.points).query(boundary)[1]]
         errors.append(0.0 if at_cut.all() else SurfaceFinder(shell).distance(boundary[~at_cut][:samples]).mean())
@@ -50,6 +55,6 @@ def _boundary(mask: Volume) -> np.ndarray:
     for axis in {0, 1, 2} - {mask.thick_axis}:
         steps = np.diff(mask.voxels, axis=axis)
         found = np.flatnonzero(steps)
-        index = np.unravel_index(found[:: max(1, len(found) // (10 * SAMPLES))], steps.shape)
+        index = np.unravel_index(found[:: max(1, len(found) // (FACES_PER_SAMPLE * SAMPLES))], steps.shape)
         centres.append(np.transpose(index) + np.eye(3)[axis] / 2)
     return mask.to_world(np.vstack(centres))

@@ -17,9 +17,35 @@ LARGEST_SPHERE, SHRINKAGE = 2.0, 0.6
 SMALLEST_SPHERE = 2.2
 """In edge lengths."""
 STEPS = 3
+"""Rounds of matching and moving for each size of sphere, since each move changes the matches."""
 SLIDING_COST = 0.05
 """What a gap along the surface costs, beside one across it."""
 DAMPING = 0.03
+"""What a move costs, as a share of the pulls' weight; it holds still what the pulls leave undecided."""
+MOST_LEVELS = 12
+"""Sizes of sphere, at most; `SMALLEST_SPHERE` ends the series sooner on a coarse mesh."""
+SPHERE_SPACING = 0.55
+"""Between centres, in radii, so that neighbouring spheres overlap."""
+FEWEST_PULLS, PULLS_PER_SPHERE = 250, 5
+"""Points matched each way, in all and for each sphere, so that every sphere's move is determined."""
+CANDIDATES_PER_PULL = 3
+"""Points searched for each one matched, so that a near partner is among them."""
+SPHERE_REACH_DIVISOR, ALIGNMENT_REACH_DIVISOR = 5, 3
+"""In matching, a unit of difference in normals counts as the sphere's or the shell's radius over this."""
+ALIGNMENT_STEPS, ALIGNMENT_PULLS, ALIGNMENT_CANDIDATES = 6, 250, 750
+"""The similarity alignment's iterations, points matched and points searched: few, as it has only seven unknowns."""
+SNAP_STEPS = 4
+"""Moves along the normals that lay the points on the target; all but the last are smoothed."""
+RELAXING_STEPS, RELAXING_RATE = 3, 0.7
+"""Passes that restore the points' spacing, and the share of the strain that each takes out."""
+UNFOLDING_ATTEMPTS, ATTEMPTS_PER_RING, UNFOLDING_RATE = 60, 10, 0.5
+"""Smoothing passes at most, those after which a stubborn fold's patch widens, and the share of the way moved."""
+SEARCH_SLACK = 0.3
+"""A match may be this share farther than the nearest point, for speed."""
+LEAST_MASS = 0.1
+"""In pulls' weights: it keeps the system solvable where nothing pulls on a sphere."""
+SOLVER_STEPS = 6
+"""Conjugate-gradient iterations: few, because the pulls are then matched afresh."""
 
 
 @dataclass(frozen=True)
@@ -35,14 +61,14 @@ class Pulls:
 class Shell:
     """A template's closed surface, with the spheres that deform it."""
 
-    def __init__(self, mesh: Mesh, lid: np.ndarray, neighbours: sparse.csr_array) -> None:
-        self.mesh, self.lid = mesh, lid
+    def __init__(self, mesh: Mesh, cut_cap: np.ndarray, neighbours: sparse.csr_array) -> None:
+        self.mesh, self.cut_cap = mesh, cut_cap
         self._average = sparse.csr_array(neighbours / neighbours.sum(1)[:, None])
-        self._near_lid = lid | (neighbours @ lid > 0)
+        self._near_cap = cut_cap | (neighbours @ cut_cap > 0)
         self._edge = np.sqrt(mesh.area / len(mesh.points))
         self._size = np.sqrt(mesh.points.var(0).sum())
         self._order = np.random.default_rng(0).permutation(len(mesh.points))
-        radii = LARGEST_SPHERE * self._size * SHRINKAGE ** np.arange(12)
+        radii = LARGEST_SPHERE * self._size * SHRINKAGE ** np.arange(MOST_LEVELS)
         self._levels = [(radius, self._spheres(radius)) for radius in radii[radii > SMALLEST_SPHERE * self._edge]]
 
     def carried_to(self, target: Target) -> tuple[np.ndarray, np.ndarray]:
@@ -50,26 +76,30 @@ class Shell:
         real = target.clearance > self._edge / 2
         points = rest = self._aligned(target, real)
         for radius, spheres in self._levels:
-            count = max(250, 5 * spheres.shape[1])
-            search = _Search(target, real, 3 * count, radius / 5)
+            count = max(FEWEST_PULLS, PULLS_PER_SPHERE * spheres.shape[1])
+            search = _Search(target, real, CANDIDATES_PER_PULL * count, radius / SPHERE_REACH_DIVISOR)
             for _ in range(STEPS):
                 points = points + spheres @ _sphere_moves(spheres, self._pulls(points, search, count))
             points = self._relaxed(points, rest)
         search = _Search(target, real, len(real), self._edge / 2)
-        for step in range(4):
+        for step in range(SNAP_STEPS):
             normals = Mesh(points, self.mesh.faces).normals
             nearest = search.nearest(points, normals)
-            seen = real[nearest] & ~self.lid
+            seen = real[nearest] & ~self.cut_cap
             across = target.normals[nearest]
             depth = _dot(target.points[nearest] - points, across) * _dot(normals, across).clip(0) * seen
             moves = depth.clip(-self._edge, self._edge)[:, None] * normals
-            points = points + moves if step == 3 else self._relaxed(points + (moves + self._average @ moves) / 2, rest)
+            points = (
+                points + moves
+                if step == SNAP_STEPS - 1
+                else self._relaxed(points + (moves + self._average @ moves) / 2, rest)
+            )
         return self._unfolded(points, rest), seen
 
     def _spheres(self, radius: float) -> sparse.csr_array:
         """(p, k): eq. 9's weights for spheres centred at random all over the surface, scaled to sum to one."""
         points = self.mesh.points
-        cells = np.floor(points[self._order] / (0.55 * radius))
+        cells = np.floor(points[self._order] / (SPHERE_SPACING * radius))
         centres = points[self._order[np.unique(cells, axis=0, return_index=True)[1]]]
         weights = sphere_weights(centres, points, radius)
         return sparse.csr_array((weights / weights.sum(0)).T)
@@ -77,12 +107,12 @@ class Shell:
     def _aligned(self, target: Target, real: np.ndarray) -> np.ndarray:
         """The shell shifted, turned and scaled onto the target."""
         points = self.mesh.points
-        if real.all() and not self.lid.any():
+        if real.all() and not self.cut_cap.any():
             scale = np.sqrt(target.points.var(0).sum()) / self._size
             points = (points - points.mean(0)) * scale + target.points.mean(0)
-        search = _Search(target, real, 750, self._size / 3)
-        for _ in range(6):
-            pulls, centre = self._pulls(points, search, 250), points.mean(0)
+        search = _Search(target, real, ALIGNMENT_CANDIDATES, self._size / ALIGNMENT_REACH_DIVISOR)
+        for _ in range(ALIGNMENT_STEPS):
+            pulls, centre = self._pulls(points, search, ALIGNMENT_PULLS), points.mean(0)
             arms = (points[pulls.index] - centre) / self._size
             design = np.c_[pulls.normal, np.cross(arms, pulls.normal), _dot(arms, pulls.normal)]
             weighted = design.T * pulls.weight
@@ -94,13 +124,17 @@ class Shell:
 
     def _pulls(self, points: np.ndarray, search: "_Search", count: int) -> Pulls:
         """Pair `count` points of each surface with the other's nearest. Matching both ways finds protrusions."""
-        target, normals, chosen = search.target, Mesh(points, self.mesh.faces).normals, self._order[: 3 * count]
+        target, normals, chosen = (
+            search.target,
+            Mesh(points, self.mesh.faces).normals,
+            self._order[: CANDIDATES_PER_PULL * count],
+        )
         count = min(count, len(chosen))
         tree = KDTree(np.c_[points[chosen], search.reach * normals[chosen]], balanced_tree=False)
-        back = chosen[tree.query(search.features[:count], eps=0.3)[1]]
+        back = chosen[tree.query(search.features[:count], eps=SEARCH_SLACK)[1]]
         ours = np.r_[chosen[:count], back]
         theirs = np.r_[search.nearest(points[chosen[:count]], normals[chosen[:count]]), : len(back)]
-        usable = np.r_[~self.lid[chosen[:count]], ~self._near_lid[back]] & search.real[theirs]
+        usable = np.r_[~self.cut_cap[chosen[:count]], ~self._near_cap[back]] & search.real[theirs]
         weight = usable * _dot(normals[ours], target.normals[theirs]).clip(0)
         across = unit(normals[ours] + target.normals[theirs])
         return Pulls(ours, target.points[theirs] - points[ours], across, weight)
@@ -108,23 +142,23 @@ class Shell:
     def _relaxed(self, points: np.ndarray, rest: np.ndarray) -> np.ndarray:
         """Slide points along the surface until they are spaced more as they were at rest."""
         normals = Mesh(points, self.mesh.faces).normals
-        for _ in range(3):
+        for _ in range(RELAXING_STEPS):
             strain = self._average @ (points - rest) - (points - rest)
-            points = points + 0.7 * (strain - _dot(strain, normals)[:, None] * normals)
+            points = points + RELAXING_RATE * (strain - _dot(strain, normals)[:, None] * normals)
         return points
 
     def _unfolded(self, points: np.ndarray, rest: np.ndarray) -> np.ndarray:
         """Smooth round any folded triangles until none is left."""
         points, faces, at_rest = points.copy(), self.mesh.faces, Mesh(rest, self.mesh.faces).face_vectors
-        for attempt in range(60):
+        for attempt in range(UNFOLDING_ATTEMPTS):
             mesh = Mesh(points, faces)
             folded = folded_faces(mesh) | (_dot(mesh.face_vectors, at_rest) < 0)
             if not folded.any():
                 break
             loose = np.bincount(faces[folded].ravel(), minlength=len(points))
-            for _ in range(attempt // 10):
+            for _ in range(attempt // ATTEMPTS_PER_RING):
                 loose = self._average @ loose + loose
-            points[loose > 0] += 0.5 * (self._average @ points - points)[loose > 0]
+            points[loose > 0] += UNFOLDING_RATE * (self._average @ points - points)[loose > 0]
         return points
 
 
@@ -142,14 +176,14 @@ class _Search:
         self._tree = KDTree(self.features, balanced_tree=False)
 
     def nearest(self, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
-        return self._tree.query(np.c_[points, self.reach * normals], eps=0.3)[1]
+        return self._tree.query(np.c_[points, self.reach * normals], eps=SEARCH_SLACK)[1]
 
 
 def _sphere_moves(spheres: sparse.csr_array, pulls: Pulls) -> np.ndarray:
     """(k, 3): every sphere's vector V of eq. 9 at once, by damped least squares on the pulls."""
     spread = spheres[pulls.index]
     gather = sparse.csr_array(spread.T * pulls.weight)
-    mass = gather.sum(1)[:, None] + 0.1
+    mass = gather.sum(1)[:, None] + LEAST_MASS
 
     def forces(gaps: np.ndarray) -> np.ndarray:
         return gather @ (_dot(gaps, pulls.normal)[:, None] * pulls.normal + SLIDING_COST * gaps)
@@ -160,7 +194,7 @@ def _sphere_moves(spheres: sparse.csr_array, pulls: Pulls) -> np.ndarray:
 
     system = LinearOperator((3 * len(mass),) * 2, stiffness, dtype=float)
     scaling = LinearOperator(system.shape, (1 / np.repeat(mass, 3)).__mul__, dtype=float)
-    return cg(system, forces(pulls.gap).ravel(), maxiter=6, M=scaling)[0].reshape(-1, 3)
+    return cg(system, forces(pulls.gap).ravel(), maxiter=SOLVER_STEPS, M=scaling)[0].reshape(-1, 3)
 
 
 def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -7,22 +7,18 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from ..anatomy.base import Anatomy
-from ..anatomy.femur import DistalFemur, femur_index, modelled_length
-from ..anatomy.femur_frame import shaft_reach
-from ..cases import Reference, Structure
+from ..geometry.cuts import cut_depths, near_faces
 from ..geometry.isosurface import mask_surface
 from ..geometry.mesh import Mesh, unit
 from ..geometry.pose import Pose
-from ..geometry.volume import Volume
-from ..settings import Settings
+from ..geometry.reference import Reference
+from .plan import SlicingPlan
 
 FEWEST_SAMPLES, MOST_SAMPLES = 6000, 24000
 BEYOND_MM = 6.0
-FADING_MM = 4.0
-"""Labels fade out over the last few slices of a scan."""
-GRAZE_SHARE = 0.1
-"""A structure that meets the edge with less than this share of its largest section only grazes it."""
+"""How far past the modelled top the surface is sampled, and how far from a cut its clearance is measured."""
+AT_CUT_MM = 1
+"""A sample nearer than this to a cut counts as cut when cases are compared."""
 
 
 @dataclass(frozen=True)
@@ -54,43 +50,20 @@ class Target:
 
     @property
     def cut_share(self) -> float:
-        return float(np.mean(self.clearance < 1))
+        return float(np.mean(self.clearance < AT_CUT_MM))
 
 
-def targets_of(
-    reference: Reference,
-    pose: Pose,
-    structures: Sequence[Structure],
-    encloses: Sequence[Sequence[int]],
-    anatomy: Anatomy,
-    settings: Settings,
-) -> list[Target]:
+def targets_of(reference: Reference, pose: Pose, encloses: Sequence[Sequence[int]], plan: SlicingPlan) -> list[Target]:
     """One case's shells, as `Template` defines them."""
     labels, targets = reference.labels, []
     exact = reference.surface and reference.surface.in_frame(pose)
-    # A stack of heart slices is planned to end where the ventricles do, so its edge cuts nothing.
-    may_be_cut = not anatomy.shifted_slices or labels.thick_axis is None
     for structure, inner in enumerate(encloses):
         mask = labels.with_voxels(np.isin(labels.voxels, np.add([structure, *inner], 1), kind="table"))
         rim = _on_rim(exact) if exact else np.ones(0, bool)
         closed = exact if exact and not rim.any() else mask_surface(mask).in_frame(pose)
-        cut, top = rim if exact else _at_edge(pose.to_world(closed.points), mask) & may_be_cut, np.inf
-        if isinstance(anatomy, DistalFemur) and structure == femur_index(structures):
-            top = min(closed.points[:, 2].min() + modelled_length(settings), shaft_reach(closed) - 1)
-        targets.append(Target.of(closed, exact, cut, top))
+        cut = rim if exact else near_faces(mask, pose.to_world(closed.points), cut_depths(mask)) & plan.edge_cuts(mask)
+        targets.append(Target.of(closed, exact, cut, plan.modelled_top(structure, closed)))
     return targets
-
-
-def _at_edge(points: np.ndarray, mask: Volume) -> np.ndarray:
-    """Which points of a mask's surface only close it where the scan ends."""
-    index, at_edge = mask.to_index(points), np.zeros(len(points), bool)
-    for axis in range(3):
-        areas = np.count_nonzero(mask.voxels, axis=tuple({0, 1, 2} - {axis}))
-        band = int(min(FADING_MM / mask.spacing[axis], 0.05 * np.count_nonzero(areas)))
-        for inwards, depth in ((areas, index[:, axis]), (areas[::-1], len(areas) - 1 - index[:, axis])):
-            if inwards[0] and inwards[band] > GRAZE_SHARE * areas.max():
-                at_edge |= depth < band
-    return at_edge
 
 
 def _on_rim(mesh: Mesh) -> np.ndarray:

@@ -8,12 +8,17 @@ from ..geometry.pose import Pose
 from ..geometry.sections import Sections, area_and_centre, sheet
 from ..geometry.tidying import bounds
 from ..geometry.volume import Volume
-from .fourier import evenly_spaced
+from ..shapes.fourier import evenly_spaced
 from .stack_tube import cap, closed, flat_cap, longest
 
 PIXEL_BLUR = 0.6
+"""The Gaussian's width in pixels, which takes the steps out of a slice's outline."""
 END_INSET = 0.7
 """How far the outermost contours lie from a rounded end, in contour spacings."""
+FAINT_LEVEL = 0.7
+"""As a share of the blurred peak: the outline's level in a section too small to stand well above a half."""
+MARGIN_PIXELS = (2, 2)
+"""Before and after each slice, so that the blurred outline closes."""
 
 
 def rounded_tube(mesh: Mesh, count: int, n: int) -> np.ndarray:
@@ -34,7 +39,7 @@ def sliced_tube(mask: Volume, pose: Pose, count: int, n: int) -> np.ndarray:
     """
     axis = int(mask.spacing.argmax())
     part = mask.cropped(bounds(mask.voxels))
-    margin = [(0, 0) if other == axis else (2, 2) for other in range(3)]
+    margin = [(0, 0) if other == axis else MARGIN_PIXELS for other in range(3)]
     voxels = np.pad(part.voxels, margin).astype(np.float32)
     index = np.moveaxis(np.indices(voxels.shape), 0, -1) - np.array(margin)[:, 0]
     places = pose.to_frame(part.to_world(index))
@@ -55,5 +60,5 @@ def sliced_tube(mask: Volume, pose: Pose, count: int, n: int) -> np.ndarray:
 
 def _outline(places: np.ndarray, mask: np.ndarray, n: int) -> np.ndarray:
     blurred = ndimage.gaussian_filter(mask, PIXEL_BLUR).ravel()
-    curve = longest(Sections(sheet(places), blurred), min(0.5, 0.7 * blurred.max()))
+    curve = longest(Sections(sheet(places), blurred), min(0.5, FAINT_LEVEL * blurred.max()))
     return evenly_spaced(curve if area_and_centre(curve)[0] > 0 else curve[::-1], n)

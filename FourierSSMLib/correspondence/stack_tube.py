@@ -4,14 +4,16 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
-from ..errors import InputError
+from ..core.errors import InputError
 from ..geometry.mesh import Mesh
 from ..geometry.sections import Sections, sheet
-from .fourier import evenly_spaced
+from ..shapes.fourier import evenly_spaced
 
 CAP_RADII = (0.68, 0.34)
 """Of the contours that close an end, as shares of the last whole contour's."""
 CAP = len(CAP_RADII)
+FLAT_CAP_GRID = (-0.05, 1.05, 36)
+"""From and to, as shares of the rim's extent, and the points each way: a sheet that overhangs the rim."""
 
 
 class NotSliceable(InputError):
@@ -23,7 +25,7 @@ def tube_faces(count: int, n: int) -> np.ndarray:
     here = np.arange(count * n).reshape(count, n)
     ahead = np.roll(here, -1, 1)
     a, b, c, d = here[:-1], ahead[:-1], ahead[1:], here[1:]
-    # The quads are split in mirror image on the -x side, as the two walls of a femur's notch shear them.
+    # The quads are split in mirror image on the -x side, as the two walls of a notch shear them.
     minus_x = np.abs(np.arange(n) + 0.5 - n / 2)[:, None] < n / 4
     wall = np.where(minus_x, np.stack([a, b, d, b, c, d], -1), np.stack([a, b, c, a, c, d], -1)).reshape(-1, 3)
     bottom = np.c_[ahead[0], here[0], np.full(n, count * n)]
@@ -63,7 +65,7 @@ def flat_cap(rim: np.ndarray, top: bool) -> tuple[np.ndarray, np.ndarray]:
     """`cap` over the plane region within a contour of constant z."""
     from skimage.measure import points_in_poly
 
-    steps = np.linspace(-0.05, 1.05, 36)
+    steps = np.linspace(*FLAT_CAP_GRID)
     x, y = (rim[:, axis].min() + np.ptp(rim[:, axis]) * steps for axis in (0, 1))
     plane = sheet(np.stack(np.broadcast_arrays(x, y[:, None], rim[:, 2].mean()), -1))
     return cap(plane if top else plane.flipped(), points_in_poly(plane.points[:, :2], rim[:, :2]), rim, top)

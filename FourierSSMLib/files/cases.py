@@ -9,8 +9,8 @@ from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 
-from ..cases import Case
-from ..errors import InputError
+from ..core.cases import Case
+from ..core.errors import InputError
 from .folders import bare_name, cases_in
 from .inputs import reading
 from .output import safe_name

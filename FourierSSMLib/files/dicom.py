@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from ..errors import InputError
+from ..core.errors import InputError
 from ..geometry.volume import Volume
 from .inputs import check_voxel_count, reading
 from .tables import parse_number

@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from ..cases import Case
-from ..errors import InputError
+from ..core.cases import Case
+from ..core.errors import InputError
 from .dicom import slices_in
 from .inputs import LANDMARK_SUFFIXES, SEGMENTS_SUFFIXES, SURFACE_SUFFIXES, VOLUME_SUFFIXES, suffix_among
 

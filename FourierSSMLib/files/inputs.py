@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
+from ..core.errors import InputError
 
 NIFTI_SUFFIXES = (".nii.gz", ".nii")
 SEGMENTS_SUFFIXES = (".seg.nrrd", ".seg.nhdr")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
+from ..core.errors import InputError
 from ..geometry.tidying import bounds
 from ..geometry.volume import Volume
 from .inputs import suffix_among

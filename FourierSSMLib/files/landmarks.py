@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..cases import Landmarks
-from ..errors import InputError
+from ..core.cases import Landmarks
+from ..core.errors import InputError
 from ..geometry.volume import Volume
 from .inputs import RAS_TO_LPS, read_text, reading
 from .output import atomic

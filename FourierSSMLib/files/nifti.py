@@ -11,7 +11,7 @@ import SimpleITK as sitk
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkIOImage import vtkNIFTIImageReader
 
-from ..errors import InputError
+from ..core.errors import InputError
 from ..geometry.volume import Volume
 from .inputs import RAS_TO_LPS, check_voxel_count
 from .vtk_io import checked

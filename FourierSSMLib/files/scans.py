@@ -1,12 +1,13 @@
 """Scans in any of the usual formats."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 import SimpleITK as sitk
 
-from ..errors import InputError
+from ..core.errors import InputError
 from ..geometry.volume import Volume
 from .dicom import is_dicom, read_dicom
 from .inputs import NIFTI_SUFFIXES, VOLUME_SUFFIXES, check_voxel_count, existing_file, reading, suffix_among
@@ -19,17 +20,27 @@ WRITABLE_SUFFIXES = (".seg.nrrd", ".nrrd", ".nii.gz", ".nii", ".mha")
 POSSIBLE_WIDTH_MM = (1.0, 5000.0)
 
 
-def read_scan(source: ScanSource, series: str | None = None) -> Volume:
+@dataclass(frozen=True)
+class Scan(Volume):
+    """A volume that has been read and checked. Reading it again changes and costs nothing."""
+
+    name: str
+    """What messages call it: its file, if it came from one."""
+
+
+def read_scan(source: ScanSource, series: str | None = None) -> Scan:
     """A 3D scan in its own number type, with finite values. `series` chooses within a DICOM folder."""
     frames = read_frames(source, series)
     if len(frames) > 1:
-        raise InputError(f"{scan_name(source)}: is a 4D series of {len(frames)} frames, but one 3D scan is needed")
+        raise InputError(f"{frames[0].name}: is a 4D series of {len(frames)} frames, but one 3D scan is needed")
     return frames[0]
 
 
-def read_frames(source: ScanSource, series: str | None = None) -> list[Volume]:
+def read_frames(source: ScanSource, series: str | None = None) -> list[Scan]:
     """The time points of a cine, or the one frame of a 3D scan."""
-    name = scan_name(source)
+    if isinstance(source, Scan):
+        return [source]
+    name = str(source) if isinstance(source, str | Path) else "the scan"
     if isinstance(source, Volume):
         frames = [source]
     elif isinstance(source, sitk.Image):
@@ -39,11 +50,7 @@ def read_frames(source: ScanSource, series: str | None = None) -> list[Volume]:
     else:
         raise InputError(f"the scan must be a path or a SimpleITK image, not {type(source).__name__}")
     check_grid(frames[0], name)
-    return [_finite(frame, name) for frame in frames]
-
-
-def scan_name(source: ScanSource) -> str:
-    return str(source) if isinstance(source, str | Path) else "the scan"
+    return [Scan(_finite(frame, name).voxels, frame.affine, name) for frame in frames]
 
 
 def read_volumes(path: Path, series: str | None = None) -> list[Volume]:

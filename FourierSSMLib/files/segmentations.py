@@ -5,8 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..cases import Reference, Structure
-from ..errors import InputError
+from ..core.cases import Structure
+from ..core.errors import InputError
+from ..geometry.cuts import flat_ends
+from ..geometry.reference import Reference
 from ..geometry.tidying import bounds, tidied
 from ..geometry.volume import Volume
 from .inputs import SURFACE_SUFFIXES, suffix_among
@@ -16,8 +18,6 @@ from .structures import segments_of
 from .surfaces import read_surface
 
 MARGIN_VOXELS = 4
-CUT_AREA_RATIO = 0.6
-"""A last slice's area over that three slices in. A rounded end has at most 0.25, and a cut about 1."""
 LEAST_SHARE_IN_SCAN = 0.5
 LEAST_SURFACE_SHARE_IN_SCAN = 0.1
 """A whole bone's surface may go with a scan of just its end."""
@@ -124,18 +124,12 @@ def _with_margin(labels: Volume, label_map: LabelMap, scan: Volume | None) -> Vo
     room = np.array([(part.start, size - part.stop) for part, size in zip(label_map.window, sizes, strict=True)])
     wanted = MARGIN_VOXELS * np.ceil(scan.spacing.max() / labels.spacing if scan else np.ones(3))
     wanted = np.repeat(wanted[:, None], 2, 1).astype(int)
-    flat = np.array([_flat_ends(labels.voxels, axis) for axis in range(3)])
+    flat = flat_ends(labels.voxels)
     cut = flat & room.any() if scan else flat | room.any()
     margins = np.where(cut, np.minimum(room, wanted), wanted)
     affine = labels.affine.copy()
     affine[:3, 3] = labels.to_world(-margins[:, 0])
     return Volume(np.pad(labels.voxels, margins), affine)
-
-
-def _flat_ends(voxels: np.ndarray, axis: int) -> np.ndarray:
-    depth = min(3, voxels.shape[axis] - 1)
-    ends, within = np.count_nonzero(np.moveaxis(voxels, axis, 0)[[[0, -1], [depth, -1 - depth]], ...], axis=(2, 3))
-    return ends > CUT_AREA_RATIO * within
 
 
 def _on_grid_of(scan: Volume, labels: Volume, path: Path) -> Volume:

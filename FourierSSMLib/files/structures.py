@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from ..cases import Structure
-from ..errors import InputError
+from ..core.cases import Structure
+from ..core.errors import InputError
 from .inputs import SURFACE_SUFFIXES, suffix_among
 from .label_maps import Segment, read_label_map
 from .output import safe_name

@@ -9,7 +9,7 @@ import numpy as np
 from vtkmodules.vtkCommonCore import vtkStringArray
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 
-from ..errors import InputError
+from ..core.errors import InputError
 from ..geometry.mesh import Mesh
 from .inputs import MAX_SURFACE_BYTES, RAS_TO_LPS, SURFACE_SUFFIXES, existing_file, reading, suffix_among
 from .output import atomic, writable_suffix

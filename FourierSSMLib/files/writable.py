@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from ..errors import InputError
+from ..core.errors import InputError
 
 
 def check_writable(path: str | Path, folder: bool = False) -> None:

@@ -8,6 +8,16 @@ from .mesh import Mesh, unit
 
 DEPTH = 2.5
 """Millimetres below the cut face that its steps, and labels that fade out there, reach."""
+SEED_DEPTH, SEED_COSINE = 6, 0.6
+"""Faces within these millimetres of the top, whose normals have this much z, give the first guess at the cut."""
+FACE_DEPTH, FACE_COSINE = 25, 0.3
+"""The same limits once there is a plane: looser, to take in all of an oblique cut."""
+LEAST_FACE_SHARE = 1e-3
+"""Of the mesh's area. A smaller end gives no plane, and is taken to be level."""
+REACHES = (3.0, 1.5)
+"""Millimetres below the plane within which faces count, narrowing as it is refitted."""
+FLOOR_DEPTHS = 2
+"""How far the floor lies below the cut face's lowest point, in `DEPTH`s, so as to stay under the plane there."""
 
 
 @dataclass(frozen=True)
@@ -23,14 +33,18 @@ class CutEnd:
     def of(cls, mesh: Mesh) -> "CutEnd":
         vectors, centres = mesh.face_vectors, mesh.points[mesh.faces].mean(1)
         top = mesh.points[:, 2].max()
-        end = (centres[:, 2] > top - 6) & (unit(vectors)[:, 2] > 0.6)
-        if vectors[end, 2].sum() < 1e-3 * mesh.area:
+        end = (centres[:, 2] > top - SEED_DEPTH) & (unit(vectors)[:, 2] > SEED_COSINE)
+        if vectors[end, 2].sum() < LEAST_FACE_SHARE * mesh.area:
             return cls(np.array([0, 0, 1.0]), top - DEPTH, top - DEPTH)
-        for reach in (3.0, 1.5):
+        for reach in REACHES:
             normal = unit(vectors[end].sum(0))
             offset = np.average(centres[end] @ normal, weights=vectors[end, 2])
-            end = (centres @ normal > offset - reach) & (centres[:, 2] > top - 25) & (unit(vectors)[:, 2] > 0.3)
-        return cls(normal, float(offset - DEPTH), float(mesh.points[mesh.faces[end], 2].min() - 2 * DEPTH))
+            end = (
+                (centres @ normal > offset - reach)
+                & (centres[:, 2] > top - FACE_DEPTH)
+                & (unit(vectors)[:, 2] > FACE_COSINE)
+            )
+        return cls(normal, float(offset - DEPTH), float(mesh.points[mesh.faces[end], 2].min() - FLOOR_DEPTHS * DEPTH))
 
     def height(self, points: np.ndarray) -> np.ndarray:
         """Millimetres above the plane."""

@@ -10,6 +10,11 @@ from .mesh import Mesh
 from .tidying import bounds
 from .volume import Volume
 
+SMOOTHING_ITERATIONS, PASS_BAND = 20, 0.1
+"""The windowed sinc's degree and its cut-off (0 to 2, lower is smoother), which take out the voxels' steps."""
+PIXELS_PER_SLICE_PAIR = 3
+"""Two slices are added for each this many pixels of thickness, which makes the voxels roughly cubic."""
+
 
 def mask_surface(mask: Volume) -> Mesh:
     """The outward-facing surface, in LPS, of a mask's non-zero voxels; without points if there are none.
@@ -24,8 +29,8 @@ def mask_surface(mask: Volume) -> Mesh:
     field = mask.with_voxels(mask.voxels - np.float32(0.5)) if axis is None else _between_slices(mask, axis)
     smoother = vtkWindowedSincPolyDataFilter()
     smoother.SetInputData(_zero_level(field))
-    smoother.SetNumberOfIterations(20)
-    smoother.SetPassBand(0.1)
+    smoother.SetNumberOfIterations(SMOOTHING_ITERATIONS)
+    smoother.SetPassBand(PASS_BAND)
     smoother.NormalizeCoordinatesOn()
     smoother.BoundarySmoothingOff()
     smoother.Update()
@@ -55,7 +60,7 @@ def _between_slices(mask: Volume, axis: int) -> Volume:
     # Mirroring the last outline's depth ends the structure half a slice beyond it.
     depth[0], depth[-1] = -abs(depth[1]), -abs(depth[-2])
     # An odd count keeps the new slices off that halfway plane, where the depth is exactly zero.
-    steps = int(thickness / pixel.mean() / 3) * 2 + 1
+    steps = int(thickness / pixel.mean() / PIXELS_PER_SLICE_PAIR) * 2 + 1
     zoom = ((len(depth) - 1) * steps + 1) / len(depth)
     affine = mask.affine.copy()
     affine[:3, axis] /= steps

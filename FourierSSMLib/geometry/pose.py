@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,12 @@ class Pose:
     @classmethod
     def identity(cls) -> "Pose":
         return cls(np.eye(3), np.zeros(3))
+
+    @classmethod
+    def about(cls, centre: np.ndarray, turn: np.ndarray, shift: np.ndarray) -> "Pose":
+        """A turn about `centre` by a rotation vector in radians, then a shift."""
+        axes = Rotation.from_rotvec(turn).as_matrix().T
+        return cls(axes, centre - centre @ axes + shift)
 
     @classmethod
     def fit(

@@ -8,9 +8,14 @@ from .mesh import Mesh
 from .volume import Volume
 
 SPECK_AREA_SHARE = 0.02
+"""A piece with less than this share of the largest one's area is noise."""
 COARSEST_VOXEL_MM = 1.0
 VOXELS_ALONG_LENGTH = 100
+"""At least, so that a small structure keeps its detail."""
 MOST_VOXELS = 2e7
+"""In the mesh's box, to bound memory; it overrides the two limits above."""
+ENCLOSURE_VOXELS, ENCLOSED_SHARE = 20, 0.9
+"""A shell is sampled with this many voxels along it, and is a cavity if over this share of them lie in another."""
 
 
 def mended(mesh: Mesh) -> Mesh:
@@ -90,6 +95,6 @@ def pieces(cells: np.ndarray, count: int) -> np.ndarray:
 
 
 def _encloses(solid: Mesh, shell: Mesh) -> bool:
-    grid = Volume.around(shell.points, np.ptp(shell.points, axis=0).max() / 20, 0)
+    grid = Volume.around(shell.points, np.ptp(shell.points, axis=0).max() / ENCLOSURE_VOXELS, 0)
     inner = capped(shell).inside(grid)
-    return bool((inner & solid.inside(grid)).sum() > 0.9 * inner.sum())
+    return bool((inner & solid.inside(grid)).sum() > ENCLOSED_SHARE * inner.sum())

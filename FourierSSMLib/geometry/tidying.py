@@ -10,11 +10,16 @@ PIECE_SHARE = 0.1
 SEVERED_SHARE = 0.003
 """So is one of this share, if thick slices or the scan's edge may have cut it off."""
 VOID_SHARE = 0.05
+"""Of the labelled volume. A larger pocket of background is anatomy, and stays."""
 TUNNEL_SHARE = 0.02
 """Of the structure's largest cross-section. A ventricle's cavity at its smallest is about twice that."""
 TUNNEL_PIXELS = 4
+"""A hole of this many pixels is narrow however small the structure."""
 SIDELONG_SLENDERNESS = 5
+"""The width over length that a run of holes may have within the plane of thick slices; across them it is one."""
 TOUCHING = np.ones((3, 3, 3), bool)
+SEVERED_GAP = 1.5
+"""In the voxel's longest side: the widest gap to a severed piece, which allows for one missed slice."""
 
 
 def bounds(mask: np.ndarray, margin: int = 0) -> tuple[slice, ...]:
@@ -22,6 +27,19 @@ def bounds(mask: np.ndarray, margin: int = 0) -> tuple[slice, ...]:
     plane = np.asarray(mask.any(0))
     used = [np.flatnonzero(line) for line in (mask.any((1, 2)), plane.any(1), plane.any(0))]
     return tuple(slice(max(index[0] - margin, 0), index[-1] + 1 + margin) for index in used)
+
+
+def sized_pieces(mask: np.ndarray, diagonals: bool = True) -> tuple[np.ndarray, np.ndarray]:
+    """A 2D or 3D mask's connected pieces, numbered from 1, and by number each one's size as a share of the largest."""
+    pieces, count = ndimage.label(mask, np.ones((3,) * mask.ndim) if diagonals else None)
+    sizes = np.bincount(pieces[mask], minlength=2) if count > 1 else np.arange(2)
+    return pieces, sizes / sizes.max()
+
+
+def specks(mask: np.ndarray, share: float = PIECE_SHARE, diagonals: bool = True) -> np.ndarray:
+    """The voxels of the pieces that are smaller than `share` of the largest."""
+    pieces, sizes = sized_pieces(mask, diagonals)
+    return mask & (sizes < share)[pieces] if len(sizes) > 2 else np.zeros_like(mask)
 
 
 def tidied(labels: Volume) -> Volume:
@@ -40,12 +58,9 @@ def _remove_islands(labels: Volume, number: int) -> None:
     window = bounds(labels.voxels == number)
     voxels = labels.voxels[window]
     mask = voxels == number
-    pieces, count = ndimage.label(mask, TOUCHING)
-    if count == 1:
-        return
-    sizes = np.bincount(pieces[mask])
-    kept = sizes >= PIECE_SHARE * sizes.max()
-    if len(doubtful := np.flatnonzero(~kept & (sizes >= SEVERED_SHARE * sizes.max()))):
+    pieces, sizes = sized_pieces(mask)
+    kept = sizes >= PIECE_SHARE
+    if len(doubtful := np.flatnonzero(~kept & (sizes >= SEVERED_SHARE))):
         boxes = np.array([[(s.start, s.stop) for s in box] for box in ndimage.find_objects(pieces)])
         boxes += np.array([part.start for part in window])[:, None]
         kept[doubtful] = _may_be_severed(boxes[doubtful - 1], boxes[sizes.argmax() - 1], labels)
@@ -55,7 +70,7 @@ def _remove_islands(labels: Volume, number: int) -> None:
 def _may_be_severed(boxes: np.ndarray, main: np.ndarray, labels: Volume) -> np.ndarray:
     """Boxes are (..., 3, 2) index ranges. A severed piece lies close to the main one."""
     gaps = np.maximum(boxes[..., 0] - main[:, 1], main[:, 0] - boxes[..., 1]) * labels.spacing
-    close = gaps.max(1) <= 1.5 * labels.spacing.max()
+    close = gaps.max(1) <= SEVERED_GAP * labels.spacing.max()
     edges = np.c_[np.zeros(3), labels.voxels.shape]
     return close & ((labels.thick_axis is not None) | ((boxes == edges) & (main == edges)).any((1, 2)))
 

@@ -17,6 +17,8 @@ INDEPENDENT_POINTS = 60
 """Neighbouring points say much the same, so a shape counts as this many observed ones."""
 UNEXPLAINED_SHARE = 0.3
 """Of a case's variance, what the other cases cannot be expected to explain."""
+GUESS_POINTS = 500
+"""A shape is thinned to about this many points for the posterior, for speed."""
 
 
 def fill_unseen(template: Template, shapes: Sequence[Shape]) -> list[Shape]:
@@ -45,7 +47,7 @@ def fill_unseen(template: Template, shapes: Sequence[Shape]) -> list[Shape]:
 
 
 def _guess(space: ShapeSpace, shape: Shape, noise: float) -> np.ndarray:
-    index = np.flatnonzero(shape.seen)[:: max(1, len(shape.seen) // 500)]
+    index = np.flatnonzero(shape.seen)[:: max(1, len(shape.seen) // GUESS_POINTS)]
     variance = noise * max(1, len(index) / INDEPENDENT_POINTS)
     return space.posterior(Observations.of_points(index, shape.points[index], variance)).points
 

@@ -5,7 +5,7 @@ from numbers import Integral, Real
 import numpy as np
 from scipy import linalg
 
-from ..errors import InputError
+from ..core.errors import InputError
 from .space import ShapeSpace
 
 Modes = int | float | str

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
-from scipy.spatial.transform import Rotation
 
 from ..geometry.pose import Pose
 
 LOOSE_VARIANCE = 1e8
+"""Square millimetres: as good as no prior, yet it keeps the equations solvable."""
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,14 @@ class Observations:
 
     @classmethod
     def of_points(cls, index: np.ndarray, position: np.ndarray, variance: float | np.ndarray) -> "Observations":
-        """Points known in all three directions."""
-        spread = np.repeat(np.broadcast_to(variance, len(index)), 3)
-        return cls(np.repeat(index, 3), np.repeat(position, 3, 0), np.tile(np.eye(3), (len(index), 1)), spread)
+        """Points (n, d) known in all directions."""
+        d = position.shape[1]
+        spread = np.repeat(np.broadcast_to(variance, len(index)), d)
+        return cls(np.repeat(index, d), np.repeat(position, d, 0), np.tile(np.eye(d), (len(index), 1)), spread)
+
+    def gaps(self, points: np.ndarray) -> np.ndarray:
+        """(n,) millimetres from a shape's points (p, d) to what was observed, along each direction."""
+        return np.einsum("ni,ni->n", self.position - points[self.index], self.direction)
 
     def __add__(self, other: "Observations") -> "Observations":
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
@@ -51,6 +56,11 @@ class Posterior:
     def points(self) -> np.ndarray:
         """(p, 3) in the observations' frame."""
         return self.motion.to_world(self.space.instance(self.coefficients))
+
+    def truncated(self, count: int) -> np.ndarray:
+        """The coefficients that the same observations give with only `count` leading modes, and no rigid move."""
+        evidence = self.precision[:count] @ self.coefficients
+        return np.pad(np.linalg.solve(self.precision[:count, :count], evidence), (0, self.space.rank - count))
 
     def deviation(self, directions: np.ndarray) -> np.ndarray:
         """(p,) each point's standard deviation in millimetres along its row of `directions`."""
@@ -119,11 +129,10 @@ class ShapeSpace:
             variances = np.r_[variances, np.repeat(np.square(pose_spread), 6 // np.size(pose_spread))]
         weights = observed.variance**-0.5
         design = self.design(observed.index, observed.direction, pose_spread is not None) * weights[:, None]
-        gaps = np.einsum("ni,ni->n", observed.position - self.mean[observed.index], observed.direction) * weights
+        gaps = observed.gaps(self.mean) * weights
         precision = design.T @ design + np.diag(1 / variances)
         solution = np.linalg.solve(precision, gaps @ design)
         motion = Pose.identity()
         if pose_spread is not None:
-            axes, centre = Rotation.from_rotvec(solution[-6:-3]).as_matrix().T, self.mean.mean(0)
-            motion = Pose(axes, centre - centre @ axes + solution[-3:])
+            motion = Pose.about(self.mean.mean(0), solution[-6:-3], solution[-3:])
         return Posterior(self, solution[: self.rank], motion, precision)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ..cases import Structure
+from ..core.cases import Structure
 from ..geometry.mesh import Mesh
 from ..geometry.pose import Pose
 from ..geometry.volume import Volume
@@ -37,15 +37,18 @@ class Template:
     """(f, 3)"""
     owner: np.ndarray
     """(p,) the index of the structure whose shell each point lies on."""
-    lid: np.ndarray
+    cut_cap: np.ndarray
     """(p,) True on the flat end that closes a cut bone: the end of the model, not a boundary in any scan."""
     contours: np.ndarray
     """(c, n) the point indices of each closed contour of a Fourier stack; c is 0 for a registered mesh."""
     descriptors: int = 0
     """Fourier descriptors kept per contour."""
     cut_lengths: tuple[float, ...] = ()
-    """For each structure of a stack, the millimetres from its natural end to its lid: negative if that is at the
+    """For each structure of a stack, the millimetres from its natural end to its cut cap: negative if that is at the
     bottom, and 0 if it has none."""
+    separate_slices: bool = False
+    """Whether thick slices are taken one at a time across the frame's z, and so may be shifted against each other.
+    Shapes then keep their contours in those planes."""
 
     def __post_init__(self) -> None:
         # Models come from other people, and these names become parts of the names of output files.
@@ -72,6 +75,9 @@ class Template:
     def filled(self, labels: np.ndarray, structure: int) -> np.ndarray:
         """The voxels of a `Reference`-style label array that lie within a structure's shell."""
         return np.isin(labels, [member + 1 for member in (structure, *self.encloses[structure])], kind="table")
+
+    def contours_of(self, structure: int) -> np.ndarray:
+        return self.contours[self.owner[self.contours[:, 0]] == structure]
 
     def members(self, structure: int, with_cavities: bool = False) -> np.ndarray:
         """The indices of a shell's points, or of all that bound the structure: the order of `surface`'s points."""

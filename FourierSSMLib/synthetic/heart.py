@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..cases import Case, Landmarks, Structure
+from ..core.cases import Case, Landmarks, Structure
 from ..files.cases import write_cases
 from ..files.landmarks import write_landmarks
 from ..files.scans import write_scan

@@ -7,14 +7,14 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from ..cases import Case, Landmarks, Structure
+from ..core.cases import Case, Landmarks, Structure
+from ..core.progress import Progress, counted, silent
 from ..files.cases import write_cases
 from ..files.landmarks import write_landmarks
 from ..files.scans import write_scan
 from ..files.segmentations import write_segmentation
 from ..geometry.pose import Pose
 from ..geometry.volume import Volume
-from ..progress import Progress, counted, silent
 from .knee_bones import KneeBones
 
 STRUCTURES = (

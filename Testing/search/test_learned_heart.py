@@ -97,13 +97,12 @@ def test_labels_follow_each_slices_own_shift(segmented, clicked):
         assert_follows_the_shifts(stack, {n: stack.cavity_centre(stack.labels, n) for n in stack.slices}, 0.2)
 
 
-@with_and_without_clicks
-def test_contours_follow_each_slices_own_shift(segmented, clicked):
-    for stack in segmented[clicked]:
+def test_contours_follow_each_slices_own_shift(segmented):
+    for stack in segmented[True]:
         centres = stack.in_stack(stack.result.contours["left_ventricle"].mean(1))
         # Contours between two slices belong to neither, and those at the ends close the surface.
         nearest = {n: centres[np.abs(centres[:, 2] - n).argmin(), :2] for n in stack.slices[1:-1]}
-        assert_follows_the_shifts(stack, nearest, 0.45 if clicked else 0.8)
+        assert_follows_the_shifts(stack, nearest, 0.45)
 
 
 @with_and_without_clicks

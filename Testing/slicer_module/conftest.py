@@ -61,12 +61,9 @@ def ready(panel, knee_model_file):
 
 @pytest.fixture
 def quick_builds(monkeypatch):
-    """The real command in a real child, but without the minute of learning the boundary. "Try it" does that."""
-    program = (
-        "import functools, sys; from FourierSSMLib import building, cli; "
-        "building.train = functools.partial(building.train, searches=['snake']); "
-        "sys.exit(cli.main([*sys.argv[1:], '--enlarge=none']))"
-    )
+    """The real command in a real child, but with hardly any training. "Try it" trains in earnest."""
+    words = "[*sys.argv[1:], '--enlarge=none', '--effort=0.001']"
+    program = f"import sys; from FourierSSMLib import cli; sys.exit(cli.main({words}))"
     monkeypatch.setattr("FourierSSMSlicer.job.PROGRAM", (sys.executable, "-c", program))
 
 

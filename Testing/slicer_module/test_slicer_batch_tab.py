@@ -4,7 +4,7 @@ import numpy as np
 import slicer
 from slicer_harness import user
 
-from FourierSSMLib.cases import Case
+from FourierSSMLib.core.cases import Case
 from FourierSSMLib.files.cases import read_cases, write_cases
 from FourierSSMLib.files.scans import read_scan, write_scan
 

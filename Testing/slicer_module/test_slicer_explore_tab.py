@@ -23,9 +23,9 @@ def test_sliders_move_one_surface_and_keep_their_place_in_a_saved_scene(tab, kne
     user.press(tab.modes.meanButton)
     mean, nodes = shape_points(), slicer.mrmlScene.GetNumberOfNodes()
     user.usable(tab.modes.sliders[0]).value = -1.5
-    assert np.linalg.norm(shape_points() - mean) == pytest.approx(1.5 * knee_model.plain.variances[0] ** 0.5, rel=1e-3)
+    assert np.linalg.norm(shape_points() - mean) == pytest.approx(1.5 * knee_model.pca.variances[0] ** 0.5, rel=1e-3)
     assert slicer.mrmlScene.GetNumberOfNodes() == nodes
-    assert sum(slider.visible for slider in tab.modes.sliders) == min(knee_model.plain.rank, 5)
+    assert sum(slider.visible for slider in tab.modes.sliders) == min(knee_model.pca.rank, 5)
     user.reopen_scene(tmp_path / "scene.mrb")
     assert tab.modes.sliders[0].value == -1.5
     user.press(tab.modes.meanButton)

@@ -9,7 +9,7 @@ import slicer
 from slicer_harness.application import MODULE_FOLDER
 from slicer_harness.scripted import ModuleDescription
 
-from FourierSSMLib.cases import Case
+from FourierSSMLib.core.cases import Case
 from FourierSSMLib.files.cases import write_cases
 
 ROOT = MODULE_FOLDER.parent

@@ -4,7 +4,7 @@ import slicer
 from slicer_harness import user
 
 from FourierSSMLib.cli import main
-from FourierSSMLib.errors import InputError
+from FourierSSMLib.core.errors import InputError
 from FourierSSMLib.files.scans import read_scan
 from FourierSSMLib.geometry.mesh import Mesh
 
@@ -109,5 +109,5 @@ def test_bad_input_is_named_and_adds_nothing_to_the_scene(logic, knee_model_file
 def test_a_moved_shape_lies_that_many_deviations_from_the_mean(logic, knee_model):
     mean = slicer.util.arrayFromModelPoints(logic.showShape(knee_model)[0]).copy()
     moved = slicer.util.arrayFromModelPoints(logic.showShape(knee_model, [0, 2])[0])
-    assert np.allclose(mean * [-1, -1, 1], knee_model.plain.mean)
-    assert np.linalg.norm(moved - mean) == pytest.approx(2 * knee_model.plain.variances[1] ** 0.5, rel=1e-3)
+    assert np.allclose(mean * [-1, -1, 1], knee_model.pca.mean)
+    assert np.linalg.norm(moved - mean) == pytest.approx(2 * knee_model.pca.variances[1] ** 0.5, rel=1e-3)

@@ -4,14 +4,14 @@ import SimpleITK as sitk
 import slicer
 import vtk
 from FourierSSMSlicer.scene.display import addPoints
-from FourierSSMSlicer.scene.frame import WORLD, Frame, addScan, scanOf
+from FourierSSMSlicer.scene.frame import WORLD, NodeSpace, addScan, scanOf
 from FourierSSMSlicer.scene.links import addNode
 from FourierSSMSlicer.scene.segments import fingerprint, labelsOf, setSegments
 from scipy.spatial.transform import Rotation
 from slicer_harness import user
 
-from FourierSSMLib.cases import Structure
-from FourierSSMLib.errors import InputError
+from FourierSSMLib.core.cases import Structure
+from FourierSSMLib.core.errors import InputError
 from FourierSSMLib.geometry.volume import Volume
 
 STRUCTURES = (Structure("wall", 2, (0.9, 0.1, 0.1)), Structure("far cavity", 2035, (0.1, 0.1, 0.9)))
@@ -30,7 +30,7 @@ def two_blocks(volume_node):
     indexed[4:8, 3:9, 7:13], indexed[5:7, 5:7, 9:11] = 1, 2
     node = addNode("vtkMRMLSegmentationNode", "blocks")
     node.SetReferenceImageGeometryParameterFromVolumeNode(volume_node)
-    setSegments(node, scanOf(volume_node).with_voxels(indexed), STRUCTURES, Frame.of(volume_node))
+    setSegments(node, scanOf(volume_node).with_voxels(indexed), STRUCTURES, NodeSpace.of(volume_node))
     return node, indexed
 
 

@@ -6,16 +6,16 @@ from typing import Any
 
 import slicer
 
-from FourierSSMLib.analysis.measures.record import REASON_COLUMN, Measures
-from FourierSSMLib.batch.cohort import CASES_TABLE, RESULTS_TABLE
-from FourierSSMLib.batch.outputs import files_of, stem_of
-from FourierSSMLib.batch.records import scratch_folder
-from FourierSSMLib.errors import InputError
+from FourierSSMLib.anatomy.measures import REASON_COLUMN, Measures
+from FourierSSMLib.core.errors import InputError
 from FourierSSMLib.files.cases import read_cases
 from FourierSSMLib.files.landmarks import read_landmarks
 from FourierSSMLib.files.output import atomic
+from FourierSSMLib.files.provenance import scratch_folder
 from FourierSSMLib.files.scans import read_scan
 from FourierSSMLib.files.tables import parse_number, read_table
+from FourierSSMLib.workflows.batch.cohort import CASES_TABLE, RESULTS_TABLE
+from FourierSSMLib.workflows.batch.outputs import files_of, stem_of
 
 from ..job import Steps, command, despiteFailedCases, job, unusedPath
 from ..scene import display

@@ -6,11 +6,11 @@ from pathlib import Path
 import slicer
 
 from FourierSSMLib import __version__
-from FourierSSMLib.cases import Case
-from FourierSSMLib.demo import MODEL_FILE, TEST_LANDMARKS, TEST_SCAN, TEST_TABLE, TRAIN_TABLE
+from FourierSSMLib.core.cases import Case
 from FourierSSMLib.files.cases import read_cases
 from FourierSSMLib.files.landmarks import read_landmarks
 from FourierSSMLib.files.scans import read_scan
+from FourierSSMLib.workflows.demo import MODEL_FILE, TEST_LANDMARKS, TEST_SCAN, TEST_TABLE, TRAIN_TABLE
 
 from ..dependencies import ensureInstalled
 from ..job import Steps, command, job

@@ -9,16 +9,16 @@ import numpy as np
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
-from FourierSSMLib.errors import InputError
+from FourierSSMLib.core.errors import InputError
 from FourierSSMLib.files.cases import read_cases
 from FourierSSMLib.files.segmentations import write_segmentation
 from FourierSSMLib.files.surfaces import write_surface
-from FourierSSMLib.model import Model
+from FourierSSMLib.model.model import Model
 
 from ..dependencies import ensureInstalled
 from ..job import Steps, command, despiteFailedCases, job, keptOnSuccess
 from ..scene import display
-from ..scene.frame import WORLD, Frame
+from ..scene.frame import WORLD, NodeSpace
 from ..scene.links import addNode, link, linked, part, parts, remove
 from ..scene.segments import labelsOf, segmentNames
 from .loading import ModelSource, loadModel, whileUnchanged
@@ -34,9 +34,9 @@ class ExploringLogic(ScriptedLoadableModuleLogic):
     """Its nodes belong to the module's parameter node, so there is one of each in a scene."""
 
     def showShape(self, model: ModelSource, weights: Sequence[float] = ()) -> list[slicer.vtkMRMLModelNode]:
-        """The mean shape, moved along the first modes of the plain model by so many standard deviations each."""
+        """The mean shape, moved along the first modes of the PCA model by so many standard deviations each."""
         loaded = loadModel(model)
-        space, coefficients = loaded.plain, np.zeros(loaded.plain.rank)
+        space, coefficients = loaded.pca, np.zeros(loaded.pca.rank)
         if len(weights) > space.rank:
             raise InputError(f"The model has only {space.rank} modes.")
         coefficients[: len(weights)] = np.multiply(weights, np.sqrt(space.variances[: len(weights)]))
@@ -55,7 +55,7 @@ class ExploringLogic(ScriptedLoadableModuleLogic):
 
     def varianceShares(self, model: ModelSource) -> np.ndarray:
         """Each mode's percentage of the training shapes' variance."""
-        variances = loadModel(model).plain.variances
+        variances = loadModel(model).pca.variances
         return 100 * variances / variances.sum()
 
     def plotVariance(self, model: ModelSource) -> slicer.vtkMRMLPlotChartNode:
@@ -119,7 +119,7 @@ class ExploringLogic(ScriptedLoadableModuleLogic):
         `structure` says which of the model's a surface is part of; by default the first.
         """
         ensureInstalled()
-        frame, name = Frame.of(partialNode), partialNode.GetName()
+        frame, name = NodeSpace.of(partialNode), partialNode.GetName()
         with tempfile.TemporaryDirectory(prefix="FourierSSM-") as folder:
             partial, whole = _savePartial(partialNode, loadModel(model), Path(folder)), Path(folder, "whole.vtp")
             try:
@@ -135,7 +135,7 @@ class ExploringLogic(ScriptedLoadableModuleLogic):
 
 
 def _savePartial(node: slicer.vtkMRMLModelNode | slicer.vtkMRMLSegmentationNode, model: Model, folder: Path) -> Path:
-    frame = Frame.of(node)
+    frame = NodeSpace.of(node)
     if node.IsA("vtkMRMLModelNode"):
         write_surface(folder / "partial.vtp", frame.meshOf(node).to_polydata())
         return folder / "partial.vtp"

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from FourierSSMLib.files.inputs import existing_file
-from FourierSSMLib.model import Model, load
+from FourierSSMLib.model.model import Model, load
 
 T = TypeVar("T")
 ModelSource = str | Path | Model

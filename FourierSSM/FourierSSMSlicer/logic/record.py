@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import slicer
 
-from FourierSSMLib.cases import Landmarks
-from FourierSSMLib.errors import InputError
+from FourierSSMLib.core.cases import Landmarks
+from FourierSSMLib.core.errors import InputError
 from FourierSSMLib.geometry.volume import Volume
-from FourierSSMLib.model import Model
+from FourierSSMLib.model.model import Model
 
 from ..scene.frame import scanOf
 from ..scene.links import PREFIX, linked

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import slicer
 
-from FourierSSMLib.analysis.measures import Measures
-from FourierSSMLib.result import Result
+from FourierSSMLib.anatomy.measures import Measures
+from FourierSSMLib.model.result import Result
 
 from ..scene import display
-from ..scene.frame import Frame
+from ..scene.frame import NodeSpace
 from ..scene.links import addNode, link, linked, part, parts, remove
 from ..scene.segments import setSegments
 from .record import Record
@@ -40,7 +40,7 @@ def _followScan(node: slicer.vtkMRMLSegmentationNode) -> None:
 
 def showResult(node: slicer.vtkMRMLSegmentationNode, result: Result, record: Record) -> None:
     _followScan(node)
-    frame = Frame.of(node)
+    frame = NodeSpace.of(node)
     node.SetDisplayVisibility(True)
     setSegments(node, result.indexed, result.model.structures, frame)
     showSurfaces(node, {name: display.unpacked(polydata) for name, polydata in result.surfaces.items()}, frame)
@@ -51,7 +51,7 @@ def showResult(node: slicer.vtkMRMLSegmentationNode, result: Result, record: Rec
     record.keepOn(node, file="")
 
 
-def showSurfaces(owner: slicer.vtkMRMLNode, surfaces: Mapping[str, display.Surface], frame: Frame) -> None:
+def showSurfaces(owner: slicer.vtkMRMLNode, surfaces: Mapping[str, display.Surface], frame: NodeSpace) -> None:
     nodes = []
     for number, (name, (mesh, arrays)) in enumerate(surfaces.items()):
         nodes.append(part(owner, f"surface{number}", "vtkMRMLModelNode", f"{owner.GetName()} {name}"))
@@ -72,7 +72,7 @@ def showContours(owner: slicer.vtkMRMLSegmentationNode, result: Result | None) -
     node = linked(owner, "contours")
     if result:
         node = part(owner, "contours", "vtkMRMLModelNode", f"{owner.GetName()} contours")
-        display.setContours(node, [stack for stack in result.contours.values() if len(stack)], Frame.of(owner))
+        display.setContours(node, [stack for stack in result.contours.values() if len(stack)], NodeSpace.of(owner))
         return node
     if node:
         remove(node)
@@ -86,7 +86,7 @@ def showLines(owner: slicer.vtkMRMLSegmentationNode, points: np.ndarray | None) 
     if points is None:
         return []
     pairs = [points[:2]] if len(points) == 2 else [points[:2], points[-2:]]
-    lines = [display.addLine(f"{owner.GetName()} measure", pair, Frame.of(owner)) for pair in pairs]
+    lines = [display.addLine(f"{owner.GetName()} measure", pair, NodeSpace.of(owner)) for pair in pairs]
     for line in lines:
         link(line, "owner", owner)
     return lines

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import slicer
 
-from FourierSSMLib.errors import InputError
+from FourierSSMLib.core.errors import InputError
 from FourierSSMLib.files.landmarks import landmarks_name, read_landmarks
-from FourierSSMLib.model import Model
-from FourierSSMLib.result import Result
+from FourierSSMLib.model.model import Model
+from FourierSSMLib.model.result import Result
 
 from ..scene import display
-from ..scene.frame import Frame, scanOf
+from ..scene.frame import NodeSpace, scanOf
 from ..scene.links import link, linked, linkedTo, parts, setVisible
 from .loading import ModelSource, loadModel
 from .record import Record, isEdited, scanUnder
@@ -30,7 +30,7 @@ class SegmentingLogic:
     ) -> slicer.vtkMRMLMarkupsFiducialNode:
         """A list of the model's landmarks, named but not yet placed."""
         names = dict.fromkeys(loadModel(model).hints)
-        node = display.addPoints(f"{volumeNode.GetName()} landmarks", names, Frame.of(volumeNode))
+        node = display.addPoints(f"{volumeNode.GetName()} landmarks", names, NodeSpace.of(volumeNode))
         node.SetFixedNumberOfControlPoints(True)  # Slicer then leaves place mode after the last one.
         link(volumeNode, "landmarks", node)
         return node
@@ -50,7 +50,7 @@ class SegmentingLogic:
         If `replacing` is a result for the same structures on this scan, its correction points carry over and its
         nodes are used again; but if it has been edited, it is only hidden and the result is a new node.
         """
-        loaded, scan, frame = loadModel(model), scanOf(volumeNode), Frame.of(volumeNode)
+        loaded, scan, frame = loadModel(model), scanOf(volumeNode), NodeSpace.of(volumeNode)
         record = Record.begin(model, scan, _landmarks(loaded, markupsNode, frame), side=side, search=search)
         fit = loaded.segment(scan, record.landmarks or None, side=side, search=search)
         if replacing and not _isSameJob(replacing, volumeNode, record):
@@ -79,7 +79,7 @@ class SegmentingLogic:
     def corrections(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> slicer.vtkMRMLMarkupsFiducialNode:
         """The list for a result's correction points, made on first use."""
         if linked(segmentationNode, "corrections") is None:
-            node = display.addPoints(f"{segmentationNode.GetName()} corrections", {}, Frame.of(segmentationNode))
+            node = display.addPoints(f"{segmentationNode.GetName()} corrections", {}, NodeSpace.of(segmentationNode))
             node.GetDisplayNode().SetPointLabelsVisibility(False)
             node.GetDisplayNode().SetSelectedColor(0.2, 0.9, 0.4)
             link(segmentationNode, "corrections", node)
@@ -149,7 +149,7 @@ class SegmentingLogic:
         return node
 
 
-def _landmarks(model: Model, markupsNode: slicer.vtkMRMLMarkupsNode | None, frame: Frame) -> dict[str, np.ndarray]:
+def _landmarks(model: Model, markupsNode: slicer.vtkMRMLMarkupsNode | None, frame: NodeSpace) -> dict[str, np.ndarray]:
     points = frame.pointsOf(markupsNode)
     if markupsNode is None or not points:
         return {}
@@ -162,7 +162,7 @@ def _landmarks(model: Model, markupsNode: slicer.vtkMRMLMarkupsNode | None, fram
 def _corrections(
     segmentationNode: slicer.vtkMRMLSegmentationNode | None, volumeNode: slicer.vtkMRMLScalarVolumeNode
 ) -> list[list[float]]:
-    points = Frame.of(volumeNode).pointsOf(linked(segmentationNode, "corrections"))
+    points = NodeSpace.of(volumeNode).pointsOf(linked(segmentationNode, "corrections"))
     return [position.tolist() for position in points.values()]
 
 

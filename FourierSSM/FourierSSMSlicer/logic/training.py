@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import slicer
 
-from FourierSSMLib.cases import Case, Structure
-from FourierSSMLib.errors import InputError
+from FourierSSMLib.core.cases import Case, Structure
+from FourierSSMLib.core.errors import InputError
 from FourierSSMLib.files.cases import append_case, file_stem, read_cases, write_cases
 from FourierSSMLib.files.landmarks import write_landmarks
 from FourierSSMLib.files.scans import write_scan
@@ -19,7 +19,7 @@ from FourierSSMLib.files.structures import Wanted, choose_structures
 
 from ..dependencies import ensureInstalled
 from ..job import Job, Status, Steps, command, job, keptOnSuccess, unusedPath
-from ..scene.frame import Frame, scanOf
+from ..scene.frame import NodeSpace, scanOf
 from ..scene.links import linked
 from ..scene.segments import labelsOf, scanBehind, segmentNames
 from .loading import loadModel
@@ -141,7 +141,7 @@ def _save(node: slicer.vtkMRMLSegmentationNode, structures: Sequence[Structure],
     """Write a segmentation as a case, with its scan, landmarks and side where they are known."""
     record = Record.of(node) if node.GetAttribute(ATTRIBUTE) else None
     volumeNode = scanUnder(node) if record else scanBehind(node)
-    frame, scan = Frame.of(volumeNode or node), scanOf(volumeNode) if volumeNode else None
+    frame, scan = NodeSpace.of(volumeNode or node), scanOf(volumeNode) if volumeNode else None
     landmarks = frame.pointsOf(linked(volumeNode, "landmarks"))
     if record:
         landmarks = {name: np.array(position) for name, position in record.landmarks.items()}

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import slicer
 
+from FourierSSMLib.anatomy import ANATOMIES
 from FourierSSMLib.files.tables import read_table
 
 from ..logic.training import Built, Cases
@@ -17,7 +18,7 @@ from .form import MODELS, Form, obstacle, require
 from .session import Session
 from .widgets import Grid, note, row, say
 
-ANATOMIES = {"": "Automatic", "distal-femur": "Distal femur", "heart": "Heart", "generic": "Anything else"}
+ANATOMY_TITLES = {"": "Automatic"} | {name: kind.title for name, kind in ANATOMIES.items()}
 LEFT_OUT = PREFIX + "leftOut"
 
 
@@ -31,7 +32,9 @@ class BuildTab:
         self.structures = CheckList(form, ["Structure", "Labels"], self._keepStructures, editable=True)
         self.structures.widget.toolTip = "Double-click to rename a structure, or to merge labels as in 1+7."
         form.add(self.structures.widget, shownIf=self._structureRows)
-        self.anatomyBox = form.add(form.choice("anatomy", "Sets the landmarks and measures.", ANATOMIES), "Anatomy")
+        self.anatomyBox = form.add(
+            form.choice("anatomy", "Sets the landmarks and measures.", ANATOMY_TITLES), "Anatomy"
+        )
         self.outputEdit = form.add(form.path("newModel", "Where to save the model.", MODELS, True), "Save as")
         self.buildButton = form.button("Build", "Takes a minute or two.", self._build, self._canRun)
         self.evaluateButton = form.button(

@@ -9,7 +9,7 @@ import ctk
 import qt
 import slicer
 
-from FourierSSMLib.errors import InputError
+from FourierSSMLib.core.errors import InputError
 
 from .session import Session
 from .widgets import note, say

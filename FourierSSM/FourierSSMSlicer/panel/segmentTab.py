@@ -2,7 +2,7 @@
 
 import slicer
 
-from ..scene.frame import Frame, isPlaced, scanOf
+from ..scene.frame import NodeSpace, isPlaced, scanOf
 from ..scene.links import link, linked
 from . import views
 from .form import Form, obstacle, require
@@ -135,6 +135,6 @@ class SegmentTab:
     def _canApply(self) -> None:
         names = self.session.model().hints
         scanOf(self.scan())
-        placed = Frame.of(self.scan()).pointsOf(self.landmarks())
+        placed = NodeSpace.of(self.scan()).pointsOf(self.landmarks())
         missing = ", ".join(self._unplaced() or list(names)[len(placed) :])
         require(not placed or len(placed) >= len(names), f"Still to place: {missing}. Or set Landmarks to None.")

@@ -6,8 +6,8 @@ from typing import Any
 import qt
 import slicer
 
-from FourierSSMLib.errors import InputError
-from FourierSSMLib.model import Model
+from FourierSSMLib.core.errors import InputError
+from FourierSSMLib.model.model import Model
 
 from ..job import Job
 from ..logic import FourierSSMLogic

@@ -9,11 +9,11 @@ import slicer
 import vtk
 from vtkmodules.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray, vtk_to_numpy
 
-from FourierSSMLib.errors import InputError
+from FourierSSMLib.core.errors import InputError
 from FourierSSMLib.files.inputs import existing_file
 from FourierSSMLib.geometry.mesh import Mesh
 
-from .frame import Frame
+from .frame import NodeSpace
 from .links import addNode
 
 Surface = tuple[Mesh, dict[str, np.ndarray]]
@@ -31,7 +31,7 @@ UNCERTAINTY = Colouring("Uncertainty (mm)", ((0.35, 0.6, 0.9), (0.95, 0.92, 0.6)
 DIFFERENCE = Colouring("Outwards (mm)", ((0.15, 0.35, 0.8), (0.93, 0.93, 0.93), (0.8, 0.15, 0.15)))
 
 
-def setSurface(node: slicer.vtkMRMLModelNode, mesh: Mesh, frame: Frame, **pointArrays: np.ndarray) -> None:
+def setSurface(node: slicer.vtkMRMLModelNode, mesh: Mesh, frame: NodeSpace, **pointArrays: np.ndarray) -> None:
     local = frame.meshToLocal(mesh)
     polydata = local.to_polydata(**pointArrays, Normals=local.normals.astype(np.float32))
     polydata.GetPointData().SetActiveNormals("Normals")
@@ -92,7 +92,7 @@ def _colourNode(colouring: Colouring) -> slicer.vtkMRMLProceduralColorNode:
     return node
 
 
-def setContours(node: slicer.vtkMRMLModelNode, stacks: Iterable[np.ndarray], frame: Frame) -> None:
+def setContours(node: slicer.vtkMRMLModelNode, stacks: Iterable[np.ndarray], frame: NodeSpace) -> None:
     """Draw stacks of closed contours, each (c, n, 3)."""
     contours = np.concatenate(list(stacks))
     count, length, _ = contours.shape
@@ -108,7 +108,9 @@ def setContours(node: slicer.vtkMRMLModelNode, stacks: Iterable[np.ndarray], fra
     node.GetDisplayNode().SetLineWidth(1)
 
 
-def addPoints(name: str, points: Mapping[str, np.ndarray | None], frame: Frame) -> slicer.vtkMRMLMarkupsFiducialNode:
+def addPoints(
+    name: str, points: Mapping[str, np.ndarray | None], frame: NodeSpace
+) -> slicer.vtkMRMLMarkupsFiducialNode:
     """A point list, in which None is a point still to be placed."""
     node = addNode("vtkMRMLMarkupsFiducialNode", name)
     node.SetAndObserveTransformNodeID(frame.parentID)
@@ -119,7 +121,7 @@ def addPoints(name: str, points: Mapping[str, np.ndarray | None], frame: Frame) 
     return node
 
 
-def addLine(name: str, ends: np.ndarray, frame: Frame) -> slicer.vtkMRMLMarkupsLineNode:
+def addLine(name: str, ends: np.ndarray, frame: NodeSpace) -> slicer.vtkMRMLMarkupsLineNode:
     """A fixed line that also shows through surfaces."""
     node = addNode("vtkMRMLMarkupsLineNode", name)
     node.SetAndObserveTransformNodeID(frame.parentID)

@@ -6,7 +6,7 @@ import numpy as np
 import slicer
 import vtk
 
-from FourierSSMLib.errors import InputError
+from FourierSSMLib.core.errors import InputError
 from FourierSSMLib.geometry.mesh import Mesh
 from FourierSSMLib.geometry.volume import Volume
 
@@ -37,7 +37,7 @@ def worldMatrix(node: slicer.vtkMRMLTransformableNode) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Frame:
+class NodeSpace:
     """The LPS millimetres in which the library sees a node and whatever goes with it.
 
     A rigid parent transform is left out, so that moving a scan about cannot change its result. One that scales,
@@ -51,7 +51,7 @@ class Frame:
     parentID: str | None = None
 
     @classmethod
-    def of(cls, node: slicer.vtkMRMLTransformableNode) -> "Frame":
+    def of(cls, node: slicer.vtkMRMLTransformableNode) -> "NodeSpace":
         world = worldMatrix(node)
         axes = world[:3, :3]
         rigid = np.allclose(axes @ axes.T, np.eye(3), atol=1e-4) and np.linalg.det(axes) > 0
@@ -92,7 +92,7 @@ class Frame:
         return slicer.util.vtkMatrixFromArray(np.linalg.inv(self.fromLocal) @ volume.affine @ REVERSE)
 
 
-WORLD = Frame(FLIP, FLIP)
+WORLD = NodeSpace(FLIP, FLIP)
 """For what has no parent transform."""
 
 
@@ -102,7 +102,7 @@ def isPlaced(markupsNode: slicer.vtkMRMLMarkupsNode, index: int) -> bool:
 
 
 def scanOf(volumeNode: slicer.vtkMRMLScalarVolumeNode | None) -> Volume:
-    """A volume node in its `Frame`. The voxels are the node's own, not a copy."""
+    """A volume node in its `NodeSpace`. The voxels are the node's own, not a copy."""
     if volumeNode is None:
         raise InputError("Choose a scan.")
     name = volumeNode.GetName()
@@ -117,7 +117,7 @@ def scanOf(volumeNode: slicer.vtkMRMLScalarVolumeNode | None) -> Volume:
         raise InputError(f"{name}: is a colour or 4D volume; a scan with one value per voxel is needed")
     matrix = vtk.vtkMatrix4x4()
     volumeNode.GetIJKToRASMatrix(matrix)
-    affine = Frame.of(volumeNode).fromLocal @ slicer.util.arrayFromVTKMatrix(matrix) @ REVERSE
+    affine = NodeSpace.of(volumeNode).fromLocal @ slicer.util.arrayFromVTKMatrix(matrix) @ REVERSE
     return Volume(slicer.util.arrayFromVolume(volumeNode), affine)
 
 

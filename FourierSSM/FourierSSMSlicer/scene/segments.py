@@ -8,19 +8,19 @@ import slicer
 import vtk
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
-from FourierSSMLib.cases import Structure
-from FourierSSMLib.errors import InputError
+from FourierSSMLib.core.cases import Structure
+from FourierSSMLib.core.errors import InputError
 from FourierSSMLib.geometry.tidying import bounds
 from FourierSSMLib.geometry.volume import Volume
 
-from .frame import REVERSE, Frame, worldMatrix
+from .frame import REVERSE, NodeSpace, worldMatrix
 
 LABELMAP = slicer.vtkSegmentationConverter.GetSegmentationBinaryLabelmapRepresentationName()
 SURFACE = slicer.vtkSegmentationConverter.GetSegmentationClosedSurfaceRepresentationName()
 
 
 def setSegments(
-    node: slicer.vtkMRMLSegmentationNode, indexed: Volume, structures: Sequence[Structure], frame: Frame
+    node: slicer.vtkMRMLSegmentationNode, indexed: Volume, structures: Sequence[Structure], frame: NodeSpace
 ) -> None:
     """Replace the segments by `indexed` (n is the nth structure). Their IDs are the structures' names."""
     box = _box(indexed.voxels > 0)
@@ -60,7 +60,7 @@ def scanBehind(node: slicer.vtkMRMLSegmentationNode) -> slicer.vtkMRMLScalarVolu
 
 
 def labelsOf(
-    node: slicer.vtkMRMLSegmentationNode, structures: Sequence[Structure], frame: Frame, grid: Volume | None = None
+    node: slicer.vtkMRMLSegmentationNode, structures: Sequence[Structure], frame: NodeSpace, grid: Volume | None = None
 ) -> Volume:
     """Each structure's segments, found by name or ID, as its value on `grid` or else on the segmentation's own.
 

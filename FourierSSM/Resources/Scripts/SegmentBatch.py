@@ -24,7 +24,7 @@ def segmentBatch(words: list[str]) -> int:
 
     sys.path.append(str(Path(__file__).resolve().parents[2]))  # So the module need not be in Slicer's settings.
     from FourierSSM import FourierSSMLogic
-    from FourierSSMLib.errors import InputError
+    from FourierSSMLib.core.errors import InputError
 
     logic = FourierSSMLogic()
     try:

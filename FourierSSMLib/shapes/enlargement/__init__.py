@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from ...errors import InputError
+from ...core.errors import InputError
 from ..modes import Modes, check_modes, leading_modes, mode_count, modes_needed
 from ..space import ShapeSpace
 from ..template import Template

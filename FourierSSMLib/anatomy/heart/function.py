@@ -1,0 +1,94 @@
+"""How the heart pumps: measures that need two phases, or a whole cine."""
+
+from collections.abc import MutableMapping, Sequence
+from typing import Any
+
+from ...core.phases import are_numbered_frames, standard_phase
+from ..measures import REASON_COLUMN, Cycle, Measures
+from .measures import MASS_COLUMN, cavity_column
+
+FEWEST_CINE_FRAMES = 3
+_FUNCTION = ("edv_ml", "esv_ml", "stroke_volume_ml", "ejection_fraction_percent")
+
+Row = MutableMapping[str, Any]
+
+
+def cine_function(frames: Sequence[Measures]) -> Cycle:
+    """One heartbeat's volume curves, the left ventricle's largest and smallest frames, and the function between."""
+    return _cine([frame.values for frame in frames])
+
+
+def add_cardiac_function(rows: Sequence[Row]) -> None:
+    """Give each row of a table its subject's function, pairing rows by `subject` and `phase`.
+
+    Leaves a table that has no cavity volumes as it is. Calling it again changes nothing.
+    """
+    ventricles = _ventricles(rows)
+    subjects: dict[str, list[Row]] = {}
+    for row in rows if ventricles else ():
+        subjects.setdefault(row.get("subject") or row["id"], []).append(row)
+    for own in subjects.values():
+        function = _subject_function(own, ventricles).row
+        explained = str(function.pop(REASON_COLUMN))
+        for row in own:
+            earlier = [part for part in (row.pop(REASON_COLUMN, None) or "").split("; ") if _is_of_one_phase(part)]
+            row.update(function)
+            row[REASON_COLUMN] = "; ".join(filter(None, [*earlier, explained]))
+
+
+def _is_of_one_phase(explanation: str) -> bool:
+    return not explanation.startswith(FUNCTION_COLUMNS)
+
+
+def _number(row: Row, column: str) -> float | None:
+    return None if row.get(column) in (None, "") else float(row[column])
+
+
+def _ventricles(rows: Sequence[Row]) -> list[str]:
+    return [ventricle for ventricle in ("lv", "rv") if any(cavity_column(ventricle) in row for row in rows)]
+
+
+def _columns(ventricles: Sequence[str]) -> list[str]:
+    return [f"{ventricle}_{name}" for ventricle in ventricles for name in _FUNCTION] + ["lv_mass_g"]
+
+
+FUNCTION_COLUMNS = tuple(_columns(["lv", "rv"]))
+
+
+def _subject_function(rows: Sequence[Row], ventricles: Sequence[str]) -> Measures:
+    diastoles, systoles = ([row for row in rows if standard_phase(row.get("phase")) == end] for end in ("ED", "ES"))
+    if len(diastoles) == len(systoles) == 1:
+        return _function(diastoles[0], systoles[0], ventricles)
+    if len(rows) >= FEWEST_CINE_FRAMES and are_numbered_frames([row.get("phase") for row in rows]):
+        return _cine(rows, ventricles).measures
+    reason = "needs one row with phase ED and one with phase ES for this subject"
+    return _function(
+        diastoles[0] if len(diastoles) == 1 else {}, systoles[0] if len(systoles) == 1 else {}, ventricles, reason
+    )
+
+
+def _cine(frames: Sequence[Row], ventricles: Sequence[str] = ()) -> Cycle:
+    ventricles = ventricles or _ventricles(frames)
+    volumes = {ventricle: [_number(frame, cavity_column(ventricle)) for frame in frames] for ventricle in ventricles}
+    # A frame without a volume could be the very one that is sought.
+    curve = [volume for volume in next(iter(volumes.values()), []) if volume is not None]
+    if len(curve) < max(len(frames), 2):
+        return Cycle(volumes, {}, Measures.missing(_columns(ventricles), "needs a volume in every frame"))
+    largest, smallest = curve.index(max(curve)), curve.index(min(curve))
+    return Cycle(volumes, {"ED": largest, "ES": smallest}, _function(frames[largest], frames[smallest], ventricles))
+
+
+def _function(
+    diastole: Row, systole: Row, ventricles: Sequence[str], reason: str = "needs a volume at both phases"
+) -> Measures:
+    values: dict[str, float | None] = dict.fromkeys(_columns(ventricles))
+    for ventricle in ventricles:
+        full, emptied = (_number(row, cavity_column(ventricle)) for row in (diastole, systole))
+        values[f"{ventricle}_edv_ml"], values[f"{ventricle}_esv_ml"] = full, emptied
+        if full and emptied is not None:
+            if ventricle == "lv" and emptied > full:
+                return Measures.missing(list(values), "the left ventricle is larger at ES than at ED")
+            values[f"{ventricle}_stroke_volume_ml"] = full - emptied
+            values[f"{ventricle}_ejection_fraction_percent"] = 100 * (full - emptied) / full
+    values["lv_mass_g"] = _number(diastole, MASS_COLUMN)
+    return Measures(values, {column: reason for column, value in values.items() if value is None})

@@ -1,0 +1,121 @@
+"""The heart's measures at one moment. The frame has z from apex to base and x towards the right ventricle."""
+
+from functools import partial
+
+import numpy as np
+
+from ...geometry.pose import Pose
+from ...geometry.volume import Volume
+from ...shapes.template import Shape, Template
+from ..measures import Measures, NotMeasurable
+from .chambers import cardiac_roles
+
+MYOCARDIUM_G_PER_ML = 1.05
+MASS_COLUMN = "myocardial_mass_g"
+_SIX = ("anterior", "anteroseptal", "inferoseptal", "inferior", "inferolateral", "anterolateral")
+RINGS = {"basal": _SIX, "mid": _SIX, "apical": ("anterior", "septal", "inferior", "lateral")}
+"""The American Heart Association's segments 1 to 16, counter-clockwise seen from the apex."""
+WALL_COLUMNS = tuple(
+    f"wall_{number:02}_{name}_mm"
+    for number, name in enumerate((f"{ring}_{side}" for ring, sides in RINGS.items() for side in sides), 1)
+)
+LEVELS = np.array([[0.88, 0.8, 0.72], [0.6, 0.5, 0.4], [0.3, 0.23, 0.16]])
+"""For each ring, shares of the cavity's length from the apex; clear of the outflow tract and of the apical cap."""
+CLEAR_LEAN = 0.1
+"""A unitless `_lean` below minus this shows a mirrored header; a weaker one leaves the header trusted."""
+RAYS = 48
+"""Rays in each plane: a multiple of six and of four, so that a ring's segments get equal numbers."""
+STEP_MM = 0.5
+"""Between samples along a ray, which is the resolution of its thickness."""
+MARGIN_MM = 10
+"""Of labels kept round the shape, which they may overreach."""
+THICKEST_WALL_MM = 30
+"""How far the rays go beyond the cavity, so as to cross the whole wall."""
+SKEW_DIVISOR = 2
+"""In the lean, the right ventricle's thinning counts as its winding does, over this."""
+
+
+def cavity_column(ventricle: str) -> str:
+    return f"{ventricle}_cavity_volume_ml"
+
+
+def heart_measures(template: Template, shape: Shape, labels: Volume, sizes: Measures) -> Measures:
+    """Whatever the model's structures allow. `sizes` holds their volumes."""
+    labels = labels.cropped(labels.window(shape.pose.to_world(shape.points), MARGIN_MM))
+    roles = cardiac_roles(template.structures, template.encloses, labels)
+    left, wall = roles.left_cavity, roles.wall
+
+    def volume(structure: int) -> float:
+        column = f"{template.structures[structure].name}_volume_ml"
+        if (value := sizes.values[column]) is None:
+            raise NotMeasurable(sizes.reasons[column])
+        return value
+
+    measures = Measures()
+    for ventricle, cavity in (("lv", left), ("rv", roles.right_cavity)):
+        if cavity is not None:
+            measures |= Measures.of(cavity_column(ventricle), partial(volume, cavity))
+    if wall is None:
+        return measures
+    if len(template.encloses[wall]) > 1:
+        return measures | Measures.missing([MASS_COLUMN, *WALL_COLUMNS], "the wall is not the left ventricle's alone")
+    measures |= Measures.of(MASS_COLUMN, lambda: MYOCARDIUM_G_PER_ML * volume(wall))
+    if left is None:
+        return measures
+    if reason := measures.reasons.get(cavity_column("lv")):
+        return measures | Measures.missing(WALL_COLUMNS, reason)
+    pose = shape.pose
+    if roles.right_cavity is not None and _lean(labels, pose, left + 1, roles.right_cavity + 1) < -CLEAR_LEAN:
+        pose = Pose(pose.axes * np.array([[1], [-1], [1]]), pose.origin)
+    return measures | _wall_thickness(labels, pose, left + 1, wall + 1)
+
+
+def _voxels(labels: Volume, pose: Pose, value: int) -> np.ndarray:
+    return pose.to_frame(labels.to_world(np.argwhere(labels.voxels == value)))
+
+
+def _lean(labels: Volume, pose: Pose, left: int, right: int) -> float:
+    """Positive if y is anterior, as it is unless the header is mirrored, which stacks of slices often are.
+
+    The right ventricle winds forwards round the left as it rises to its outflow tract, and thins out that way.
+    """
+    ours, theirs = _voxels(labels, pose, right), _voxels(labels, pose, left)
+    if not len(ours) or not len(theirs):
+        return 0
+    x, y, z = (ours - theirs.mean(0)).T
+    angle, height = ((each - each.mean()) / (each.std() + 1e-6) for each in (np.arctan2(y, x), z))
+    return float(np.mean(angle * height + angle**3 / SKEW_DIVISOR))
+
+
+def _wall_thickness(labels: Volume, pose: Pose, cavity: int, wall: int) -> Measures:
+    """Along rays from the cavity's centre in each short-axis plane, so that shifted slices do no harm."""
+    blood = _voxels(labels, pose, cavity)
+    if not len(blood):
+        return Measures.missing(WALL_COLUMNS, "the left ventricle has no cavity")
+    half_slice = abs(pose.axes[2] @ labels.affine[:3, :3]).sum() / 2
+    z = blood[:, 2]
+    levels = z.min() - half_slice + LEVELS.ravel() * (np.ptp(z) + 2 * half_slice)
+    gaps = abs(z - levels[:, None])
+    nearest = gaps <= gaps.min(1, keepdims=True) + half_slice / 2
+    centres = nearest @ blood / nearest.sum(1, keepdims=True)
+    # The first ray is half a step past anterior (y), and they turn towards the septum (x).
+    angles = (np.arange(RAYS) + 0.5) * 2 * np.pi / RAYS
+    directions = np.c_[np.sin(angles), np.cos(angles), np.zeros(RAYS)]
+    reach = np.linalg.norm(blood[:, :2] - centres[:, :2].mean(0), axis=1).max() + THICKEST_WALL_MM
+    rays = directions[:, None] * np.arange(0, reach, STEP_MM)[:, None]
+    met = labels.sample(pose.to_world(centres[:, None, None] + rays), order=0)
+    # Papillary muscle has blood behind it, and is not wall.
+    behind_blood = ~np.logical_or.accumulate(met[..., ::-1] == cavity, axis=-1)[..., ::-1]
+    thickness = ((met == wall) & behind_blood).sum(-1).reshape(*LEVELS.shape, RAYS) * STEP_MM
+    segments = []
+    for ring, sides in zip(thickness, RINGS.values(), strict=True):
+        sector = np.round(angles / (2 * np.pi) * len(sides)) % len(sides)
+        segments += [ring[:, sector == side] for side in range(len(sides))]
+    measures = Measures()
+    for column, samples in zip(WALL_COLUMNS, segments, strict=True):
+        measures |= (
+            Measures({column: float(samples[samples > 0].mean())})
+            if samples.any()
+            else Measures.missing([column], "no myocardium is segmented there")
+        )
+    return measures

@@ -1,0 +1,1 @@
+"""What everything shares: case records, settings, errors, progress and pools."""

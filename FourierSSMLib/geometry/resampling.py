@@ -1,0 +1,43 @@
+"""Volumes made coarser, finer or smoother, by matrix products."""
+
+import numpy as np
+
+from .volume import Volume
+
+CLOSE_ENOUGH = (0.75, 1.3)
+"""Ratios of the wanted to the present spacing for which an axis is left alone, since resampling would only blur."""
+KERNEL_SIGMAS = 3
+"""Beyond this a Gaussian is under about 1 % of its peak."""
+
+
+def resized(volume: Volume, spacing: float | np.ndarray) -> Volume:
+    """The same field of view at about `spacing` mm, as float32: interpolated if finer, averaged if coarser."""
+    voxels, affine = volume.voxels.astype(np.float32, order="C", copy=False), volume.affine.copy()
+    ratios = np.broadcast_to(spacing / volume.spacing, 3)
+    for axis in np.argsort(-ratios, kind="stable"):
+        size = voxels.shape[axis]
+        if size > 1 and not CLOSE_ENOUGH[0] < ratios[axis] < CLOSE_ENOUGH[1]:
+            centres, step = np.linspace(0, size - 1, max(2, round((size - 1) / ratios[axis]) + 1), retstep=True)
+            kernel = np.maximum(1 - abs(centres[:, None] - np.arange(size)) / max(step, 1), 0)
+            voxels = along_axis(kernel / kernel.sum(1, keepdims=True), voxels, axis)
+            affine[:3, axis] *= step
+    return Volume(voxels, affine)
+
+
+def along_axis(matrix: np.ndarray, voxels: np.ndarray, axis: int) -> np.ndarray:
+    """Apply a matrix to every line of a 3D array. BLAS does this several times faster than a filter would."""
+    matrix = matrix.astype(np.float32)
+    if axis == 0:
+        return (matrix @ voxels.reshape(len(voxels), -1)).reshape(-1, *voxels.shape[1:])
+    return matrix @ voxels if axis == 1 else voxels @ matrix.T
+
+
+def blurred(volume: Volume, sigma: float, skip: int | None) -> np.ndarray:
+    """The voxels under a Gaussian of `sigma` mm, along all array axes but `skip`."""
+    voxels = volume.voxels
+    for axis, (size, spacing) in enumerate(zip(voxels.shape, volume.spacing, strict=True)):
+        if axis != skip:
+            steps = np.subtract.outer(np.arange(size), np.arange(size)) * spacing / sigma
+            kernel = np.where(abs(steps) < KERNEL_SIGMAS, np.exp(-(steps**2) / 2), 0)
+            voxels = along_axis(kernel / kernel.sum(1, keepdims=True), voxels, axis)
+    return voxels

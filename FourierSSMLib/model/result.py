@@ -1,0 +1,136 @@
+"""One scan's segmentation, in all the forms that users want it."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+from scipy.spatial import KDTree
+from vtkmodules.vtkCommonDataModel import vtkPolyData
+
+from ..anatomy.measures import Measures
+from ..core.errors import InputError
+from ..files.landmarks import read_points
+from ..files.scans import Scan
+from ..files.segmentations import write_segmentation
+from ..files.surfaces import write_surface
+from ..geometry.volume import Volume
+from ..search.corrections import corrected_labels, corrected_points
+from ..search.quality.review import Review
+from ..shapes.template import Shape
+from .schema import SHAPE_FILE, FittedShape
+from .trained import TrainedModel
+
+SETTLED_BY_CLICK = 0.95
+"""The share of the variance at a correction point that it removes: a click is not exact either."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    model: TrainedModel
+    scan: Scan
+    shape: Shape
+    """The model's points as fitted; `seen` is True within the scan."""
+    indexed: Volume
+    """On the scan's grid: n for the nth structure."""
+    uncertainty: np.ndarray
+    """(p,) each point's standard deviation along its normal, in millimetres."""
+    review: Review
+    probabilities: tuple[Volume, ...] = ()
+    """Round the structures, the learned search's probability of background and then of each."""
+
+    def __repr__(self) -> str:
+        return f"<Result: {', '.join(one.name for one in self.model.structures)}; {self.review.reason or 'ok'}>"
+
+    @property
+    def side(self) -> str | None:
+        """left or right, for a model whose structures come in pairs."""
+        return self.shape.pose.side if self.model.sided else None
+
+    @property
+    def points(self) -> np.ndarray:
+        """(p, 3) in LPS, corresponding between all results of one model."""
+        return self.shape.pose.to_world(self.shape.points)
+
+    @cached_property
+    def labels(self) -> sitk.Image:
+        """Each structure's label value, on the scan's grid."""
+        return self._values().to_image()
+
+    @cached_property
+    def surfaces(self) -> dict[str, vtkPolyData]:
+        """Each structure's closed surface in LPS, with the point array `uncertainty_mm`."""
+        template, points, mirrored = self.model.template, self.points, self.shape.pose.mirrored
+        return {
+            structure.name: template.surface(points, number, True, mirrored).to_polydata(
+                uncertainty_mm=self.uncertainty[template.members(number, True)]
+            )
+            for number, structure in enumerate(template.structures)
+        }
+
+    @property
+    def contours(self) -> dict[str, np.ndarray]:
+        """Each structure's stack of closed contours, (c, n, 3) in LPS. Empty for a model made by registration."""
+        template = self.model.template
+        if not template.contours.size:
+            return {}
+        return {one.name: self.points[template.contours_of(number)] for number, one in enumerate(template.structures)}
+
+    @cached_property
+    def measurements(self) -> Measures:
+        """The measures, with the points that each was taken between and the reason for any that is missing."""
+        return self.model.anatomy.measure(self.model.template, self.shape, self.indexed)
+
+    @property
+    def measures(self) -> dict[str, float | None]:
+        return self.measurements.values
+
+    def corrected(self, points: Any) -> "Result":
+        """This result with its surface drawn through `points`: a markups file, or (n, 3) positions in LPS."""
+        clicks = np.array([position for _, position in read_points(points)]).reshape(-1, 3)
+        if not len(clicks):
+            return self
+        template, before = self.model.template, self.points
+        name = points if isinstance(points, str | Path) else "The corrections"
+        if not self.scan.contains(clicks).all():
+            raise InputError(f"{name}: a correction point lies outside the scan.")
+        if KDTree(before).query(clicks)[0].max() > self.model.radius:
+            raise InputError(f"{name}: a correction point is too far from the surface. Segment again with landmarks.")
+        after, pull = corrected_points(template, before, clicks)
+        return replace(
+            self,
+            shape=replace(self.shape, points=self.shape.pose.to_frame(after)),
+            indexed=corrected_labels(template, self.indexed, self.probabilities, clicks, self.model.radius),
+            uncertainty=self.uncertainty * np.sqrt(1 - SETTLED_BY_CLICK * pull**2),
+        )
+
+    def save(self, path: str | Path) -> None:
+        """Write the labels; a .seg.nrrd also keeps the structures' names and colours."""
+        write_segmentation(path, self._values(), self.model.structures)
+
+    def save_surfaces(self, folder: str | Path, stem: str) -> None:
+        for name, surface in self.surfaces.items():
+            write_surface(Path(folder) / f"{stem}_{name}.vtp", surface)
+
+    def save_shape(self, path: str | Path) -> None:
+        """Keep the corresponding points, so that `analyze` need not find them again."""
+        SHAPE_FILE.write(path, FittedShape(_fingerprint(self.model), self.shape))
+
+    def _values(self) -> Volume:
+        values = np.array([0, *(structure.value for structure in self.model.structures)])
+        if np.array_equal(values, np.arange(len(values))):
+            return self.indexed
+        return self.indexed.with_voxels(values.astype(np.min_scalar_type(values.max()))[self.indexed.voxels])
+
+
+def read_shape(path: str | Path, model: TrainedModel) -> Shape | None:
+    """What `Result.save_shape` wrote, or None if another model made it."""
+    saved = SHAPE_FILE.read(path)
+    return saved.shape if saved.model == _fingerprint(model) else None
+
+
+def _fingerprint(model: TrainedModel) -> str:
+    return hashlib.sha256(model.pca.mean.tobytes()).hexdigest()

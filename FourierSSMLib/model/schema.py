@@ -1,0 +1,151 @@
+"""What a model file and a shape file hold. Every keyword below is a key in the file.
+
+Classes may be renamed or moved freely; a renamed attribute keeps its key, as in `key=("attribute", KIND)`. To add,
+drop or redefine a key, also add a step to `migrations`.
+"""
+
+from dataclasses import dataclass
+
+from ..core.cases import Structure
+from ..core.settings import Settings
+from ..files.archive import Archive
+from ..files.schema import ARRAY, FLAG, NUMBER, NUMBER_OR_TEXT, TEXT, WHOLE, many, named, optional, record
+from ..geometry.pose import Pose
+from ..search.learned.boundary import BoundaryStage
+from ..search.learned.encoding import Codes, Encoding, GreyMapping
+from ..search.learned.locator import Locator, Overview
+from ..search.learned.network import Network
+from ..search.learned.patches import Patch
+from ..search.learned.search import LearnedSearch, Viewpoint
+from ..search.learned.voxels import VoxelClassifier, Window
+from ..search.nmi_profiles import MeanProfiles
+from ..search.quality.metrics import QualityMetrics
+from ..search.quality.review import Calibration
+from ..shapes.space import ShapeSpace
+from ..shapes.template import Shape, Template
+from .migrations import MODEL_MIGRATIONS, SHAPE_MIGRATIONS
+from .trained import TrainedModel
+
+NUMBERS, ARRAYS = many(NUMBER), many(ARRAY)
+
+SETTINGS = record(
+    Settings,
+    anatomy=TEXT,
+    correspondence=TEXT,
+    descriptors=optional(WHOLE),
+    slices=optional(WHOLE),
+    slice_spacing=optional(NUMBER),
+    enlarge=TEXT,
+    modes=optional(NUMBER_OR_TEXT),
+    seed=WHOLE,
+    effort=NUMBER,
+)
+TEMPLATE = record(
+    Template,
+    structures=many(record(Structure, name=TEXT, value=WHOLE, colour=NUMBERS, sources=many(NUMBER_OR_TEXT))),
+    encloses=many(many(WHOLE)),
+    faces=ARRAY,
+    owner=ARRAY,
+    cut_cap=ARRAY,
+    contours=ARRAY,
+    descriptors=WHOLE,
+    cut_lengths=NUMBERS,
+    separate_slices=FLAG,
+)
+SHAPE_SPACE = record(ShapeSpace, mean=ARRAY, modes=ARRAY, variances=ARRAY)
+
+GREY_MAPPING = record(
+    GreyMapping,
+    percentiles=NUMBERS,
+    tissue_bytes=many(WHOLE),
+    contrast_floor=NUMBER,
+    summary_gains=NUMBERS,
+    summary_offset=NUMBER,
+)
+CODES = record(
+    Codes,
+    frequencies=NUMBERS,
+    structure_gain=NUMBER,
+    depth_gain=NUMBER,
+    depth_scale=NUMBER,
+    click_gains=NUMBERS,
+    click_scale=NUMBER,
+    label_unit=NUMBER,
+)
+ENCODING = record(
+    Encoding,
+    grey=GREY_MAPPING,
+    codes=CODES,
+    tissue_shells=NUMBERS,
+    tissue_stride=WHOLE,
+    levels=NUMBERS,
+    most_voxels=NUMBER,
+    most_upsampling=NUMBER,
+    upright_cosine=NUMBER,
+    end_cosine=NUMBER,
+    band=NUMBER,
+    label_window=WHOLE,
+    vote_blur=NUMBER,
+    second_reach=NUMBER,
+)
+OVERVIEW = record(
+    Overview,
+    grey=GREY_MAPPING,
+    pattern=ARRAY,
+    samples_per_cell=NUMBER,
+    voxels_per_cell=NUMBER,
+    most_upsampling=NUMBER,
+    tissue_stride=WHOLE,
+)
+NETWORK = record(Network, weights=ARRAYS, biases=ARRAYS, exclusive=FLAG)
+PATCH = record(Patch, offsets=ARRAYS)
+VOXEL_PASS = record(
+    VoxelClassifier, window=record(Window, resolution=NUMBER, patch=PATCH, cross=ARRAY), network=NETWORK
+)
+LEARNED = record(
+    LearnedSearch,
+    viewpoint=record(Viewpoint, resolution=NUMBER, margin=NUMBER, encoding=ENCODING, trims=FLAG),
+    stages=many(record(BoundaryStage, reach=NUMBER, steps=ARRAY, patch=PATCH, network=NETWORK)),
+    first_pass=VOXEL_PASS,
+    second_pass=VOXEL_PASS,
+    locator=record(Locator, cell=NUMBER, parts=ARRAY, network=NETWORK, orientations=ARRAY, overview=OVERVIEW),
+    simulated=FLAG,
+)
+METRICS = record(
+    QualityMetrics,
+    recognised=NUMBER,
+    edge_doubt=NUMBER,
+    expected_dice=NUMBER,
+    oddness=NUMBER,
+    outside=NUMBER,
+    glare=NUMBER,
+    profile=ARRAY,
+)
+MODEL = record(
+    TrainedModel,
+    settings=SETTINGS,
+    template=TEMPLATE,
+    pca=SHAPE_SPACE,
+    space=SHAPE_SPACE,
+    landmarks=named(ARRAY),
+    coverage=ARRAY,
+    case_count=WHOLE,
+    image_count=WHOLE,
+    sided=FLAG,
+    learned=LEARNED,
+    calibration=record(Calibration, usual=METRICS, error_per_deviation=NUMBER),
+    profiles=optional(record(MeanProfiles, index=ARRAY, step=NUMBER, views=ARRAYS)),
+)
+
+
+@dataclass(frozen=True)
+class FittedShape:
+    model: str
+    """The fingerprint of the model whose points these are."""
+    shape: Shape
+
+
+SHAPE = record(Shape, points=ARRAY, seen=ARRAY, pose=record(Pose, axes=ARRAY, origin=ARRAY))
+
+MODEL_FILE = Archive[TrainedModel]("model", MODEL, MODEL_MIGRATIONS)
+SHAPE_FILE = Archive[FittedShape]("shape file", record(FittedShape, model=TEXT, shape=SHAPE), SHAPE_MIGRATIONS)

@@ -1,0 +1,87 @@
+"""Everything that a model has learned. `Model` adds what users do with it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..anatomy import anatomy_named
+from ..anatomy.base import Anatomy
+from ..core.cases import Landmarks, Structure
+from ..core.settings import Settings
+from ..search.learned.point_features import PointFeatures
+from ..search.learned.search import LearnedSearch
+from ..search.nmi import NmiSearch
+from ..search.nmi_profiles import MeanProfiles
+from ..search.protocol import Search
+from ..search.quality.review import Calibration
+from ..search.snake import SnakeSearch
+from ..shapes.space import ShapeSpace
+from ..shapes.template import Template
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TrainedModel:
+    settings: Settings
+    template: Template
+    pca: ShapeSpace
+    """Standard PCA of the training shapes: the measure of what is normal."""
+    space: ShapeSpace
+    """The enlarged space that fits use."""
+    landmarks: Landmarks
+    """The training cases' mean landmarks in the frame, in their documented order."""
+    coverage: np.ndarray
+    """(p,) the share of the training cases that showed each point."""
+    case_count: int
+    image_count: int
+    sided: bool
+    """Whether there is a left and a right one."""
+    learned: LearnedSearch
+    calibration: Calibration
+    profiles: MeanProfiles | None
+    """None with fewer than two training scans."""
+
+    def __repr__(self) -> str:
+        return f"<Model: {', '.join(one.name for one in self.structures)}; {self.case_count} cases>"
+
+    @property
+    def structures(self) -> tuple[Structure, ...]:
+        return self.template.structures
+
+    @property
+    def anatomy(self) -> Anatomy:
+        return anatomy_named(str(self.settings.anatomy))
+
+    @property
+    def hints(self) -> dict[str, str]:
+        """The landmarks in their documented order, each with where to click."""
+        return {name: self.anatomy.hints.get(name, f"Where {name} is in the training cases") for name in self.landmarks}
+
+    @cached_property
+    def point_features(self) -> PointFeatures:
+        return PointFeatures(self.template, self.space.mean, self.learned.viewpoint.encoding.codes)
+
+    @property
+    def radius(self) -> float:
+        """Millimetres, root mean square, from the mean shape's centre to its points."""
+        return self.point_features.radius
+
+    @property
+    def searches(self) -> dict[str, Search]:
+        """Those of `SEARCHES` that this model can run."""
+        searches: dict[str, Search] = {"learned": self.learned, "snake": SnakeSearch()}
+        return searches | ({"nmi": NmiSearch(self.profiles)} if self.profiles else {})
+
+    def describe(self) -> dict[str, str]:
+        contours = self.template.contours
+        stack = f"{len(contours)} contours of {self.template.descriptors} descriptors, " if contours.size else ""
+        simulated = "; learned from simulated CT" if self.learned.simulated else ""
+        return {
+            "Anatomy": self.anatomy.name,
+            "Structures": ", ".join(f"{one.name} ({one.value})" for one in self.structures),
+            "Training cases": f"{self.case_count}, of which {self.image_count} had a scan",
+            "Correspondence": f"{self.settings.correspondence}: {stack}{len(self.template.owner)} points",
+            "Modes": f"{self.space.rank} (enlargement: {self.settings.enlarge}); {self.pca.rank} in the PCA model",
+            "Searches": ", ".join(self.searches) + simulated,
+            **({f"Landmark {name}": hint for name, hint in self.hints.items()} or {"Landmarks": "none"}),
+        }

@@ -1,0 +1,54 @@
+"""Labelled scans as the networks' training examples, and the ways in which they are varied."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...geometry.pose import Pose
+from ...geometry.volume import Volume
+from ...shapes.template import Shape
+from ..slices import Slices
+from .pyramid import Pyramid
+
+GROWTH, SHEAR = 0.1, 0.07
+"""Standard deviations of a training patch's log size and of its shear: about what separates two people."""
+WAVES = 12
+"""In a random displacement: enough that no one direction shows."""
+
+
+@dataclass(frozen=True)
+class Example:
+    scan: Volume
+    labels: Volume
+    """n for the nth structure."""
+    smooth_labels: Volume
+    """The same on a finer grid, without the voxels' steps."""
+    shape: Shape
+    pyramids: tuple[Pyramid, ...]
+    """The ways in which this scan might reach the search."""
+
+
+def random_motion(random: np.random.Generator, centre: np.ndarray, turn: float, shift: float, slices: Slices) -> Pose:
+    """A rigid move within the frame, with these standard deviations in radians and mm, as far as the slices allow."""
+    spin, offset = random.normal(0, turn, 3) * slices.free_turns, random.normal(0, shift, 3) * slices.free_shifts
+    return Pose.about(centre, -spin, offset)
+
+
+def random_waves(random: np.random.Generator, points: np.ndarray, wavelength: float) -> np.ndarray:
+    """(p, 3): a smooth random displacement of unit variance along each axis."""
+    phases = points @ random.normal(0, 2 * np.pi / wavelength / 3**0.5, (3, WAVES))
+    phases += random.uniform(0, 2 * np.pi, WAVES)
+    return np.cos(phases.astype(np.float32)) @ random.normal(0, (WAVES / 2) ** -0.5, (WAVES, 3))
+
+
+def random_stretches(random: np.random.Generator, count: int, slices: Slices) -> np.ndarray:
+    """(count, 3, 3) to apply to patches' axes: the same as seeing slightly different anatomies."""
+    stretches = np.eye(3) * np.exp(random.normal(0, GROWTH, (count, 1, 1))) + random.normal(0, SHEAR, (count, 3, 3))
+    return slices.allowed_stretches(stretches)
+
+
+def varied_axes(axes: np.ndarray, slices: Slices, random: np.random.Generator) -> np.ndarray:
+    """Surface axes (n, 3, 3), each stretched, and every other one looking along the surface the other way."""
+    varied = axes @ random_stretches(random, len(axes), slices)
+    varied[::2, 1] *= -1
+    return varied

@@ -1,0 +1,179 @@
+"""Finding the anatomy with no clicks: a network says which part of it a patch shows, and the patches vote."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ...geometry.pose import Pose
+from ...geometry.resampling import resized
+from ...geometry.volume import Volume
+from .encoding import GreyMapping
+from .examples import Example, random_motion, random_stretches
+from .network import Batch, Network, train_network
+from .patches import lattice
+from .point_features import PointFeatures
+from .pyramid import as_bytes, gather
+
+CELLS_PER_RADIUS = 3.2
+"""This gives a compact shape some 200 parts: enough for a pose, and each large enough to recognise."""
+HIDDEN = (160, 80)
+DRAW_POINTS = 150
+"""Samples near the anatomy from each draw of a scan, with half as many from anywhere in it."""
+LOOKALIKES = {"none": 0.76, "flipped": 0.12, "negative": 0.06, "scaled": 0.06}
+"""The shares of draws that show the right place in a wrong way, which is not the anatomy."""
+WRONG_SCALES = (0.45, 2.2)
+PROBE_SPACING = 1.3
+"""Cells between the patches that are tried: about a dozen still fall on the anatomy's every side."""
+PROBES_AT_ONCE, VOTERS = 4096, 400
+"""To bound memory, and the surest patches, which alone vote."""
+SPENT = 0.01
+"""A vote that gave a peak more than this share of its weight goes to no other peak."""
+FEWEST_PARTS = 4
+"""In the scan, for a pose to be fitted at all."""
+NEIGHBOURING, PULL_RANGE = 3.5, 12
+"""Squared cells: within the first a part counts as recognised, and over the second it pulls the pose."""
+TURN = 0.25
+"""Radians by which a guessed orientation is typically out, about each axis."""
+PATTERN = np.vstack(
+    [
+        lattice(*[np.linspace(-1.5, 1.5, 5)] * 3),
+        lattice(*[np.linspace(-1.15, 1.15, 4)] * 2, [0]),
+        lattice(*[[-0.4, 0.4]] * 3),
+        lattice(*[[-3, 0, 3]] * 2, [-2.5, 0, 2.5]),
+    ]
+)
+"""A new locator's patch, in cells."""
+
+
+@dataclass(frozen=True)
+class Overview:
+    """How the locator sees a whole scan. A model file holds this, so the defaults affect only new models."""
+
+    grey: GreyMapping = field(default_factory=lambda: GreyMapping(percentiles=(1, 99)))
+    pattern: np.ndarray = field(default_factory=lambda: PATTERN)
+    """(k, 3) the patch, in cells."""
+    samples_per_cell: float = 6
+    """A finer scan is thinned to this first, which is much quicker than averaging all of it."""
+    voxels_per_cell: float = 3.5
+    most_upsampling: float = 2
+    tissue_stride: int = 7
+    """Every nth voxel is sample enough for the grey scale."""
+
+    def of(self, scan: Volume, cell: float) -> Volume:
+        """The scan, coarse and as bytes."""
+        strides = np.maximum(1, (cell / self.samples_per_cell / scan.spacing).astype(int))
+        first = (np.array(scan.voxels.shape) - 1) % strides // 2
+        part = scan.cropped(tuple(slice(start, None) for start in first))
+        thinned = Volume(part.voxels[:: strides[0], :: strides[1], :: strides[2]], part.affine * np.r_[strides, 1])
+        small = resized(thinned, np.maximum(cell / self.voxels_per_cell, scan.spacing / self.most_upsampling))
+        return as_bytes(self.grey.applied(small, small.voxels.reshape(-1)[:: self.tissue_stride]))
+
+
+@dataclass(frozen=True)
+class Detection:
+    pose: Pose
+    score: float
+    """The share of the anatomy that is recognised where this pose puts it."""
+
+
+@dataclass(frozen=True)
+class Locator:
+    cell: float
+    """Millimetres between the parts."""
+    parts: np.ndarray
+    """(c, 3) their centres in the frame. Class 0 of the network is "none of them"."""
+    network: Network
+    orientations: np.ndarray
+    """(h, 3, 3) the axes that the training scans had, thinned out."""
+    overview: Overview
+
+    def picture(self, scan: Volume) -> Volume:
+        return self.overview.of(scan, self.cell)
+
+    def _probabilities(self, picture: Volume, places: np.ndarray, axes: np.ndarray) -> np.ndarray:
+        patches = gather(picture, places, axes, self.overview.pattern * self.cell)
+        return self.network.probabilities(np.hstack(self.overview.grey.columns(patches, None)))[:, 1:]
+
+    def peaks(self, picture: Volume, axes: np.ndarray, count: int = 3) -> list[Detection]:
+        """The origins with the most votes, for one orientation. Their scores compare only with each other's."""
+        sizes = np.array(picture.voxels.shape)
+        steps = np.ceil(sizes * picture.spacing / (PROBE_SPACING * self.cell)).astype(int)
+        index = np.stack(np.meshgrid(*[(np.arange(n) + 0.5) / n for n in steps]), -1).reshape(-1, 3) * sizes - 0.5
+        places = picture.to_world(index)
+        parts, weights = [], []
+        for start in range(0, len(places), PROBES_AT_ONCE):
+            probabilities = self._probabilities(picture, places[start : start + PROBES_AT_ONCE], axes)
+            parts.append(probabilities.argmax(1))
+            weights.append(probabilities.max(1))
+        best = np.argsort(-np.concatenate(weights))[:VOTERS]
+        votes, weight = places[best] - self.parts[np.concatenate(parts)[best]] @ axes, np.concatenate(weights)[best]
+        near = np.exp(-((votes[:, None] - votes) ** 2).sum(2) / (2 * self.cell**2))
+        peaks = []
+        for _ in range(count):
+            support = near[(near @ weight).argmax()]
+            score = float(support @ weight)
+            peaks.append(Detection(Pose(axes, (support * weight) @ votes / max(score, 1e-12)), score))
+            weight = np.where(support > SPENT, 0, weight)
+        return peaks
+
+    def scored(self, picture: Volume, pose: Pose) -> tuple[float, Pose]:
+        """A pose's score, and the better pose that the patches under it suggest."""
+        places = pose.to_world(self.parts)
+        shown = picture.contains(places)
+        if shown.sum() < FEWEST_PARTS:
+            return 0.0, pose
+        gaps = ((self.parts[shown, None] - self.parts) ** 2).sum(2) / self.cell**2
+        probabilities = self._probabilities(picture, places[shown], pose.axes)
+        score = float((probabilities * (gaps < NEIGHBOURING)).sum() / max(shown.sum(), 0.5 * len(shown)))
+        near = probabilities * np.exp(-gaps / PULL_RANGE) + 1e-12
+        return score, Pose.fit(near @ self.parts / near.sum(1)[:, None], places[shown], near.sum(1), pose.mirrored)
+
+
+def train_locator(
+    examples: Sequence[Example], point_features: PointFeatures, samples: int, random: np.random.Generator
+) -> Locator:
+    cell = point_features.radius / CELLS_PER_RADIUS
+    shown = np.mean(
+        [example.scan.contains(example.shape.pose.to_world(point_features.mean)) for example in examples], 0
+    )
+    parts = np.unique(np.round(point_features.mean[shown >= min(0.5, np.median(shown))] / cell), axis=0) * cell
+    tree, overview = KDTree(parts), Overview()
+    pictures = [overview.of(example.scan, cell) for example in examples]
+
+    def one(number: int) -> Batch:
+        picture, pose = pictures[number], examples[number].shape.pose
+        slices = examples[number].pyramids[0].slices
+        close = parts[random.integers(len(parts), size=DRAW_POINTS)] + random.normal(0, 0.5 * cell, (DRAW_POINTS, 3))
+        anywhere = random.uniform(-0.5, np.array(picture.voxels.shape) - 0.5, (DRAW_POINTS // 2, 3))
+        spots = np.vstack([pose.to_world(close), picture.to_world(anywhere)])
+        spots = spots[picture.contains(spots)]
+        distance, part = tree.query(pose.to_frame(spots))
+        targets = np.where(distance < cell, part + 1, 0)
+        turn = random_motion(random, np.zeros(3), TURN, 0, slices).axes @ random_stretches(random, len(spots), slices)
+        fault = random.choice(list(LOOKALIKES), p=list(LOOKALIKES.values()))
+        if fault != "none":
+            targets[:] = 0
+        if fault == "flipped":
+            turn *= 1 - 2.0 * np.unpackbits(np.uint8(random.integers(1, 8)))[-3:, None]
+        elif fault == "scaled":
+            turn *= random.choice(WRONG_SCALES)
+        grey = gather(picture, spots, turn @ pose.axes, overview.pattern * cell)
+        if fault == "negative":
+            grey = (sum(overview.grey.tissue_bytes) - grey.astype(int)).clip(0)
+        return np.hstack(overview.grey.columns(grey, random)), targets
+
+    network = train_network(one, len(examples), samples, HIDDEN, random, len(parts) + 1)
+    return Locator(cell, parts, network, distinct([example.shape.pose.axes for example in examples]), overview)
+
+
+def distinct(orientations: Sequence[np.ndarray]) -> np.ndarray:
+    """A few of the orientations (3, 3), the most typical first, such that all the rest are close to one of them."""
+    all_axes = np.array(orientations)
+    close = np.einsum("aij,bij->ab", all_axes, all_axes) > 1 + 2 * np.cos(2 * TURN)
+    chosen, left = [], np.ones(len(close), bool)
+    while left.any():
+        chosen.append((close & left).sum(1).argmax())
+        left &= ~close[chosen[-1]]
+    return all_axes[chosen]

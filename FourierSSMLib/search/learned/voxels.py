@@ -1,0 +1,151 @@
+"""The last pass: a network decides each voxel near the fitted surfaces.
+
+Surfaces cannot follow every nook of a label, meet their neighbours exactly, or leave a slice out. Voxels can.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from ...geometry.mesh import Mesh
+from ...geometry.pose import Pose
+from ...geometry.resampling import resized
+from ...geometry.volume import Volume
+from .examples import varied_axes
+from .network import Batch, Network, train_network
+from .patches import Patch, lattice, surface_axes, upright
+from .point_features import PointFeatures
+from .pyramid import Pyramid, as_bytes, gather
+
+HIDDEN = (160, 48)
+DRAW_VOXELS = 800
+"""Samples from each band at a time: few enough that a batch mixes many scans."""
+VOXELS_AT_ONCE = 4096
+FINEST_VOXEL = 0.5
+"""In cubes of the resolution. Voxels any smaller are decided on a coarser grid, since they add only time."""
+
+
+@dataclass(frozen=True)
+class Band:
+    """The voxels near a fit's surfaces, and what the fit says about them."""
+
+    pyramid: Pyramid
+    pose: Pose
+    painted: Volume
+    """The fit's own labels, on the grid where voxels are decided."""
+    shares: tuple[Volume, ...]
+    """For each structure, how much of each voxel's neighbourhood it holds, as bytes."""
+    flat_index: np.ndarray
+    positions: np.ndarray
+    """(n, 3) in the frame."""
+    nearest: np.ndarray
+    """(n,) the nearest point of the fit."""
+    points: np.ndarray
+    axes: np.ndarray
+    """(p, 3, 3) at the fit's points."""
+
+    @classmethod
+    def round(
+        cls, pyramid: Pyramid, point_features: PointFeatures, points: np.ndarray, pose: Pose, resolution: float
+    ) -> "Band":
+        template, world, width = point_features.template, pose.to_world(points), pyramid.encoding.band
+        grid = pyramid.scan.cropped(pyramid.scan.window(world, (width + 1) * resolution))
+        if grid.voxel_volume < FINEST_VOXEL * resolution**3:
+            grid = resized(grid, np.maximum(grid.spacing, resolution))
+        painted = template.labels(world, grid)
+        size = 2 * np.maximum(1, np.round(width * resolution / grid.spacing).astype(int)) + 1
+        in_plane = np.where(np.arange(3) == grid.thick_axis, 1, size)
+        near = ndimage.maximum_filter(painted.voxels, in_plane) != ndimage.minimum_filter(painted.voxels, in_plane)
+        if grid.thick_axis is not None:
+            across = np.where(np.arange(3) == grid.thick_axis, 3, 1)
+            near |= ndimage.maximum_filter(painted.voxels, across) != ndimage.minimum_filter(painted.voxels, across)
+        flat_index = np.flatnonzero(near)
+        positions = pose.to_frame(grid.to_world(np.stack(np.unravel_index(flat_index, near.shape), 1)))
+        axes = surface_axes(Mesh(points, template.faces).normals, pyramid, pose)
+        candidates = pyramid.slices.deciding_points(axes[:, 0], upright(pyramid, pose))
+        nearest = candidates[KDTree(points[candidates], balanced_tree=False).query(positions, eps=0.5)[1]]
+        kept = ~template.cut_cap[nearest]
+        masks = ((painted.voxels == label + 1) * np.uint8(255) for label in range(len(template.structures)))
+        smooth = np.where(np.arange(3) == grid.thick_axis, 1, pyramid.encoding.label_window)
+        shares = tuple(grid.with_voxels(ndimage.uniform_filter(mask, smooth)) for mask in masks)
+        return cls(pyramid, pose, painted, shares, flat_index[kept], positions[kept], nearest[kept], points, axes)
+
+    def after(self, maps: Sequence[Volume]) -> "Band":
+        """This band, told what an earlier pass thought: the probability of background, then of each structure."""
+        return replace(self, shares=tuple(as_bytes(one.with_voxels(255 * one.voxels + 0.4)) for one in maps[1:]))
+
+
+@dataclass(frozen=True)
+class Window:
+    """What one network sees round a voxel, along axes that turn with the nearest surface."""
+
+    resolution: float
+    patch: Patch
+    cross: np.ndarray
+    """(k, 3) the offsets at which it sees the labels so far."""
+
+    @classmethod
+    def sized(cls, resolution: float, thickness: float) -> "Window":
+        """The numbers draw the pattern, which the model keeps: dense along the normal, and sparser further out."""
+        across = max(0.8 * thickness / resolution, 1.2)
+        far, three, wide = max(across, 3), np.array([-1, 0, 1]), np.array([-6, -3, 0, 3, 6])
+        fine = lattice([-4, -3, -2, -1.3, -0.6, 0, 0.6, 1.3, 2, 3, 4], 1.2 * three, [0])
+        fine = np.vstack([fine, lattice(np.linspace(-3, 3, 7), [0], [-across, across])])
+        beside = lattice(np.linspace(-4, 4, 5), [-5, -2.8, 2.8, 5], [0])
+        fine = np.vstack([fine, beside, lattice([-8, -6.5, -5, 5, 6.5, 8], [-1, 1], [0])])
+        middle = np.vstack([lattice(wide, wide, [0]), lattice(3.5 * three, 3.5 * three, [-far, far])])
+        patch = Patch(tuple(part * resolution for part in (fine, middle, lattice(2.2 * wide, 2.2 * wide, [0]))))
+        arms = np.vstack([np.diag([2, 2, across]), np.diag([6, 6, 0])[:2]])
+        return cls(resolution, patch, np.vstack([np.zeros((1, 3)), arms, -arms]) * resolution)
+
+    def features(
+        self,
+        band: Band,
+        point_features: PointFeatures,
+        rows: np.ndarray | slice,
+        random: np.random.Generator | None = None,
+    ) -> np.ndarray:
+        """For some of a band's voxels; with `random`, as they might be in another scan."""
+        positions, nearest, pyramid = band.positions[rows], band.nearest[rows], band.pyramid
+        axes, shells = band.axes[nearest], point_features.opposite[nearest]
+        depths = np.einsum("nsi,nsi->ns", positions[:, None] - band.points[shells], band.axes[shells, 0])
+        origins, codes = band.pose.to_world(positions), point_features.codes_of(nearest, random)
+        facts = [pyramid.encoding.codes.depths(depths, self.resolution), codes]
+        facts.append(pyramid.click_features(origins, axes[:, 0] @ band.pose.axes, random))
+        axes = (axes if random is None else varied_axes(axes, pyramid.slices, random)) @ band.pose.axes
+        gain = np.float32(1 / pyramid.encoding.codes.label_unit)
+        facts += [gather(share, origins, axes, self.cross) * gain for share in band.shares]
+        return self.patch.features(pyramid, origins, axes, random, *facts)
+
+
+@dataclass(frozen=True)
+class VoxelClassifier:
+    window: Window
+    network: Network
+
+    def probabilities(self, band: Band, point_features: PointFeatures) -> np.ndarray:
+        """(n, s + 1) for the band's voxels: background, then each structure."""
+        chunks = (slice(start, start + VOXELS_AT_ONCE) for start in range(0, len(band.nearest), VOXELS_AT_ONCE))
+        parts = [self.network.probabilities(self.window.features(band, point_features, rows)) for rows in chunks]
+        return np.vstack([np.empty((0, len(band.shares) + 1), np.float32), *parts])
+
+
+def train_classifier(
+    bands: Sequence[tuple[Band, np.ndarray]],
+    point_features: PointFeatures,
+    window: Window,
+    samples: int,
+    random: np.random.Generator,
+) -> VoxelClassifier:
+    """From bands round fits of the training scans, each with its voxels' true labels."""
+
+    def draw(number: int) -> Batch:
+        band, truth = bands[number]
+        rows = random.integers(max(len(truth), 1), size=DRAW_VOXELS if len(truth) else 0)
+        return window.features(band, point_features, rows, random), truth[rows]
+
+    classes = len(point_features.template.structures) + 1
+    return VoxelClassifier(window, train_network(draw, len(bands), samples, HIDDEN, random, classes))

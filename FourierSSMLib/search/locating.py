@@ -1,0 +1,123 @@
+"""Where to start when nobody has clicked: the locator's search over places, orientations and sides."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ..core.errors import InputError
+from ..geometry.mesh import unit
+from ..geometry.pose import Pose
+from ..geometry.volume import Volume
+from .learned.locator import CELLS_PER_RADIUS, Detection, Locator, distinct
+from .placing import Start
+
+CONVINCING = 0.6
+"""A detection with this share of the training scans' score ends the search."""
+FOLLOWED_PEAKS = 10
+SETTLING_STEPS = 5
+MOST_STARTS = 8
+FEWEST_ORIENTATIONS = 4
+MIRROR_SHARE = 0.4
+"""Of the best score: what the mirror image of unpaired anatomy needs to be tried too."""
+NEW_PLACE = 2
+"""Cells from the other starts, for a rival to be worth a fit of its own."""
+TILT = 0.65
+"""Radians: a little more than the locator tolerates from one orientation."""
+PAIR_APART = 1.5
+"""Radii of the shape that a left and a right one lie apart at least."""
+PARTNER_SHARES = (0.6, 0.4)
+"""Of the best score and of the training scans' usual one: what the other of a pair must reach."""
+MOST_CELLS = 1e6
+"""Over all orientations. It keeps the search for a small structure in a large scan to a few seconds."""
+LOCATOR_WEIGHT = 0.3
+"""The penalty of a start that the locator does not recognise at all."""
+OTHER_SIDE = np.array([[-1], [1], [1]])
+
+
+@dataclass(frozen=True)
+class Detector:
+    locator: Locator
+    picture: Volume
+    """The scan as the locator sees it."""
+    usual_score: float
+    across: np.ndarray | None
+    """The normal of slices that the frame's z must follow."""
+    sided: bool
+
+    def starts(self, side: str | None, name: str) -> list[Start]:
+        """The likeliest pose; its mirror image, unless that is ruled out; and if it is doubtful, its rivals."""
+        detections = self._detections()
+        if self.sided:
+            detections = self._one_of_a_pair(detections, side, name)
+        best, chosen = detections[0], []
+        for mirrored in [side == "left"] if side else [False, True]:
+            one = next((one for one in detections if one.pose.mirrored == mirrored), None)
+            if one is None and self.sided:
+                one = self._settled(Pose(best.pose.axes * OTHER_SIDE, best.pose.origin))
+            if one is not None and (self.sided or one.score >= MIRROR_SHARE * best.score):
+                chosen.append(one)
+        for one in detections if best.score < CONVINCING * self.usual_score and not side else ():
+            alike = (other.pose.origin for other in chosen if other.pose.mirrored == one.pose.mirrored)
+            new = all(np.linalg.norm(one.pose.origin - origin) > NEW_PLACE * self.locator.cell for origin in alike)
+            if new and len(chosen) < MOST_STARTS:
+                chosen.append(one)
+        starts = [Start(one.pose, LOCATOR_WEIGHT * (best.score - one.score) / self.usual_score) for one in chosen]
+        return sorted(starts, key=lambda start: start.penalty)
+
+    def _detections(self) -> list[Detection]:
+        """Best first. The training scans' orientations are tried first, and all others only if those fail."""
+        usual = [self._level(axes) for axes in self.locator.orientations]
+        mirrored = [axes * OTHER_SIDE if self.sided else self._level(axes * [-1, 1, 1]) for axes in usual]
+        unusual = [*self._turned(usual[0]), *self._turned(mirrored[0])]
+        cells = self.picture.voxels.size * self.picture.voxel_volume / self.locator.cell**3
+        most = max(FEWEST_ORIENTATIONS, int(MOST_CELLS / cells))
+        detections: list[Detection] = []
+        for orientations in (usual + mirrored if self.sided else usual, unusual):
+            peaks = [peak for axes in distinct(orientations)[:most] for peak in self.locator.peaks(self.picture, axes)]
+            peaks.sort(key=lambda peak: -peak.score)
+            detections += [self._settled(peak.pose) for peak in peaks[:FOLLOWED_PEAKS]]
+            detections.sort(key=lambda detection: -detection.score)
+            if detections[0].score > CONVINCING * self.usual_score:
+                break
+        return detections
+
+    def _turned(self, axes: np.ndarray) -> list[np.ndarray]:
+        if self.across is not None:
+            spins = Rotation.from_rotvec(np.outer(np.arange(8) * np.pi / 4, self.across)).as_matrix()
+            return [turned @ spin for spin in spins for turned in (axes, axes * [[1], [-1], [-1]])]
+        tilts = Rotation.from_rotvec(TILT * np.vstack([np.eye(3), -np.eye(3)]))
+        return [axes @ turn for turn in (*tilts.as_matrix(), *Rotation.create_group("O").as_matrix())]
+
+    def _settled(self, pose: Pose) -> Detection:
+        """Let the patches under a pose move it until they agree with it."""
+        for _ in range(SETTLING_STEPS):
+            pose = self.locator.scored(self.picture, pose)[1]
+            pose = Pose(self._level(pose.axes), pose.origin)
+        return Detection(pose, self.locator.scored(self.picture, pose)[0])
+
+    def _level(self, axes: np.ndarray) -> np.ndarray:
+        """The nearest orientation whose z lies across the slices."""
+        if self.across is None:
+            return axes
+        z = self.across if axes[2] @ self.across >= 0 else -self.across
+        x = unit(max((axis - (axis @ z) * z for axis in (axes[0], 0.1 * axes[2])), key=lambda flat: flat @ flat))
+        return np.array([x, np.cross(z, x) * np.sign(np.linalg.det(axes)), z])
+
+    def _one_of_a_pair(self, detections: list[Detection], side: str | None, name: str) -> list[Detection]:
+        """The detections of one structure. Where a left and a right one are in view, `side` must say which."""
+        best, apart = detections[0], PAIR_APART * CELLS_PER_RADIUS * self.locator.cell
+        offsets = [one.pose.origin - best.pose.origin for one in detections]
+        here = [one for one, offset in zip(detections, offsets, strict=True) if np.linalg.norm(offset) < apart]
+        beside = [
+            one
+            for one, offset in zip(detections, offsets, strict=True)
+            if one.score > np.multiply(PARTNER_SHARES, (best.score, self.usual_score)).max()
+            and abs(offset[0]) > max(apart, np.linalg.norm(offset[1:]))
+        ]
+        if not beside:
+            return here
+        if not side:
+            raise InputError(f"{name}: a left and a right one are both in view. Choose with --side, or give landmarks.")
+        # LPS x grows towards the patient's left.
+        return beside if (beside[0].pose.origin[0] > best.pose.origin[0]) == (side == "left") else here

@@ -1,0 +1,1 @@
+"""From scans on disk to results on disk, without losing anything: one scan, or a cohort that can be resumed."""

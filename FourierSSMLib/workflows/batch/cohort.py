@@ -1,0 +1,150 @@
+"""Segmenting every case of a table."""
+
+import logging
+import shutil
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ... import __version__
+from ...anatomy.base import Anatomy
+from ...anatomy.measures import REASON_COLUMN
+from ...core.cases import Case, Structure
+from ...core.errors import InputError
+from ...core.progress import Progress, counted, silent
+from ...core.workers import WorkerPool
+from ...files.cases import SIDES, TABLE_NAME, CaseSource, file_stem, inspect_cases, write_cases
+from ...files.output import refuse_overwriting
+from ...files.provenance import digest, draft_of, refuse_replacing, scratch_folder
+from ...files.tables import write_table
+from ...files.writable import check_writable
+from ...model.model import Model, load
+from ...shapes.modes import check_modes
+from .cine import FRAME_COUNT_COLUMN
+from .outputs import Row, at_risk
+from .scan import CaseRunner
+from .scheduling import outcomes_of
+
+RESULTS_TABLE = "results.csv"
+CASES_TABLE = TABLE_NAME
+_LEADING_COLUMNS = ("id", "status", "reason", "side", "subject", "phase")
+_SCRATCH = ".writing-batch-"
+
+
+def segment_cases(
+    model: Model | str | Path | Mapping[str, Model],
+    cases: CaseSource,
+    folder: str | Path,
+    *,
+    executor: Executor | None = None,
+    workers: int | None = None,
+    progress: Progress = silent,
+    overwrite: bool = False,
+    side: str | None = None,
+    search: str | None = None,
+    series: str | None = None,
+    modes: int | float | str | None = None,
+    final_pass: bool = True,
+) -> list[Row]:
+    """Segment each case into `folder`, and return the rows of its results.csv. A bad case gives a `failed` row.
+
+    Cases that are up to date are not done again. Files that the user made or edited are replaced only with
+    `overwrite`, and inputs never. `side` is for the cases that give none. The workers of an `executor` must see the
+    cases and `folder` at the same paths; without one, `workers` processes are started, by default one a core.
+    For cross-validation, `model` may map each case's id to its own model of the same structures.
+    """
+    check_modes(modes)
+    folder, some_model = Path(folder).absolute(), next(iter(model.values())) if isinstance(model, Mapping) else model
+    loaded = some_model if isinstance(some_model, Model) else load(some_model)
+    cases = [_located(case, side) for case in check_cohort_outputs(cases, loaded.structures, folder, overwrite)]
+    outputs, tables = [_output(folder, case) for case in cases], [folder / RESULTS_TABLE, folder / CASES_TABLE]
+    for left_by_a_kill in folder.glob(f"{_SCRATCH}*"):
+        shutil.rmtree(left_by_a_kill, ignore_errors=True)
+    options = {"search": search, "series": series, "modes": modes, "final_pass": final_pass}
+    rows: list[Row] = [{"id": case.id} for case in cases]
+    kept = 0
+    with scratch_folder(folder, _SCRATCH) as scratch, ExitStack() as running:
+        models = [model[case.id] if isinstance(model, Mapping) else model for case in cases]
+        runners = {
+            one: _runner(one, scratch / f"{number}.fssm", options, overwrite)
+            for number, one in enumerate(dict.fromkeys(models))
+        }
+        tasks = list(zip(map(runners.__getitem__, models), cases, outputs, strict=True))
+        executor = executor or running.enter_context(WorkerPool(workers))
+        outcomes = running.enter_context(closing(outcomes_of(executor, tasks)))
+        for number, row, is_kept in counted(outcomes, "Segmenting", len(cases), progress):
+            rows[number] |= row
+            kept += is_kept
+    if kept:
+        logging.getLogger(__name__).info("%d of %d results were already there and are kept", kept, len(cases))
+    rows = _completed(rows, cases, loaded.anatomy)
+    with draft_of(tables[0], overwrite) as draft:
+        write_table(draft, rows)
+    with draft_of(tables[1], overwrite) as draft:
+        write_cases(draft, list(map(_result_case, cases, rows, outputs)))
+    return rows
+
+
+def check_cohort_outputs(
+    source: CaseSource, structures: Sequence[Structure], folder: Path, overwrite: bool = False
+) -> list[Case]:
+    """Read the cases, and raise unless their results can go into `folder` with no input or table of the user's lost."""
+    check_writable(folder, folder=True)
+    # A side that makes no sense fails only its own case.
+    cases, problems = inspect_cases(source, check_sides=False)
+    if problems:
+        raise InputError("\n".join(problems))
+    tables = [folder / RESULTS_TABLE, folder / CASES_TABLE]
+    refuse_overwriting(
+        [folder, *tables, *(file for case in cases for file in at_risk(_output(folder, case), structures))],
+        [source if isinstance(source, str | Path) else None, *(file for case in cases for file in case.files)],
+    )
+    for table in [] if overwrite else tables:
+        refuse_replacing(table)
+    return cases
+
+
+def _output(folder: Path, case: Case) -> Path:
+    return folder / f"{file_stem(case.id)}.seg.nrrd"
+
+
+def _located(case: Case, side: str | None) -> Case:
+    """With paths that hold in a worker's directory too."""
+    return replace(
+        case,
+        images=tuple(Path(image).absolute() for image in case.images),
+        landmarks=Path(case.landmarks).absolute() if case.landmarks else None,
+        side=case.side or side,
+    )
+
+
+def _runner(model: Model | str | Path, copy: Path, options: dict[str, Any], overwrite: bool) -> CaseRunner:
+    """Working from a copy, a batch is all of one model even if the file is rebuilt meanwhile."""
+    if isinstance(model, Model):
+        model.save(copy)
+    else:
+        shutil.copyfile(model, copy)
+    return CaseRunner(copy, f"{__version__} {digest(copy)}", options, overwrite)
+
+
+def _completed(rows: Sequence[Row], cases: Sequence[Case], anatomy: Anatomy) -> list[Row]:
+    """Add what needs two phases of a subject, and give every row every column, the explanation last."""
+    if any(case.phase or case.subject not in ("", case.id) for case in cases):
+        for row, case in zip(rows, cases, strict=True):
+            row |= {"subject": case.subject or case.id, "phase": case.phase}
+    anatomy.add_subject_measures([row for row in rows if row["status"] != "failed" and FRAME_COUNT_COLUMN not in row])
+    columns = dict.fromkeys(["id", "status", "reason", "side", *(column for row in rows for column in row)])
+    order = sorted(columns, key=lambda column: (column not in _LEADING_COLUMNS, column == REASON_COLUMN))
+    return [{column: row.get(column) for column in order} for row in rows]
+
+
+def _result_case(case: Case, row: Row, output: Path) -> Case:
+    if row["status"] == "failed":
+        return replace(case, segmentation=None, side=SIDES.get(case.side or ""))
+    if row.get(FRAME_COUNT_COLUMN):
+        # The label map is of one frame, so neither the 4D scan nor the clicks on its first frame go with it.
+        case = replace(case, images=(), landmarks=None)
+    return replace(case, segmentation=output, side=row["side"])

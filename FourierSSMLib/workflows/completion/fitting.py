@@ -1,0 +1,150 @@
+"""The posterior shape given a fragment whose points have no known correspondence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+
+from ...geometry.mesh import Mesh, radius_of, unit
+from ...geometry.pose import Pose
+from ...shapes.space import Observations, Posterior, ShapeSpace
+from ...shapes.template import Shape, Template
+from .fragment import Fragment
+from .placement import candidate_poses
+
+# Lengths are shares of the mean shape's radius, so that they suit a hippocampus as they do a femur.
+ROUGH = (0.15, 0.1, 0.07, 0.05, 0.035, 0.025)
+FINE = (0.04, 0.03, 0.02, 0.02, 0.015, 0.015)
+"""For each step, how far a sample is expected to lie from the surface."""
+INDEPENDENT_SAMPLES = 300
+"""Neighbouring samples err together, so a fragment counts as this many at most."""
+ROUGH_MODES = 40
+"""Modes used while poses are compared, which needs no detail."""
+ROUGH_SAMPLES = 1200
+"""Samples within the model's reach that are used for that, for speed."""
+BUMP_COUNT = 400
+"""Local bumps added to the modes, at most, which bounds the posterior's cost."""
+BUMP_HEIGHT = 0.012
+"""In radii: the standard deviation of the detail that the modes miss."""
+WIDTH = 1.0
+"""Of a bump, in the largest distance from any point to a bump's centre, so that the bumps overlap."""
+APART = 1e4
+"""Millimetres between structures along a fourth axis, so that points match only within their own."""
+POINTS_PER_BUMP = 4
+"""At least, so that a bump is smooth on a coarse mesh."""
+BUMP_WRAP = 0.5
+"""Added to the normals' cosine, so that a bump goes round an edge but spares a thin part's far side."""
+LEAST_EXPLAINED = 0.3
+"""From 0 to 1: a sample that lies on the surface no better than this does not mark it as seen."""
+SPACING_NEIGHBOURS, SEEN_SPACINGS = 5, 1.3
+"""The spacing is the distance that holds this many samples; a point within this many spacings of one is seen."""
+REACH_MARGIN = 0.3
+"""In radii round the mean's box. Samples beyond it are of parts that the model does not hold."""
+SEARCH_SLACK = 0.2
+"""A match may be this share farther than the nearest point, for speed."""
+BESIDE_EDGES = 2
+"""In the mesh's local spacing: how much farther than its height a sample may be and still lie over its match."""
+LEAST_COSINE, COSINE_RAMP = 0.5, 0.3
+"""A match counts from this cosine between the normals, and fully from this much more, so that sides do not mix."""
+OUTLIER_TOLERANCES = 4
+"""In the step's tolerance: a sample farther from the surface has no pull, and above it is outside."""
+TURN_SPREAD, SHIFT_SPREAD = 0.3, 0.3
+"""The prior's standard deviations of one step's change of pose: radians, and radii."""
+FARTHEST_OUTSIDE = 0.5
+"""In radii. A sample farther off is beyond what is modelled, and does not count against the fit."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    posterior: Posterior
+    pose: Pose
+    explained: np.ndarray
+    """Per sample, from 0 to 1: how well it lies on the surface."""
+    outside: np.ndarray
+    """Per sample: whether it stands clear of the surface, which nothing that was cut away can do."""
+
+
+def rough_fit(space: ShapeSpace, template: Template, fragment: Fragment, mirrors: Sequence[bool]) -> Fit:
+    """The best of the fits from each likely pose, with the main modes only."""
+    main, fits = space.truncate(ROUGH_MODES), []
+    poses = candidate_poses(template, space.mean, fragment, mirrors)
+    sample = fragment[: int(ROUGH_SAMPLES / max(_within_reach(space, fragment, pose).mean() for pose in poses))]
+    fits = [_fitted(main, template, sample, pose, main.mean, ROUGH) for pose in poses]
+    return max(fits, key=lambda fit: fit.explained.sum() - fit.outside.sum() - _penalty(fit.posterior))
+
+
+def restored(space: ShapeSpace, template: Template, fragment: Fragment, rough: Fit) -> tuple[Shape, np.ndarray]:
+    """The whole shape, and each point's standard deviation in millimetres along its normal."""
+    start, fragment = (
+        rough.posterior.space.instance(rough.posterior.coefficients),
+        fragment[_within_reach(space, fragment, rough.pose)],
+    )
+    fit = _fitted(_with_bumps(space, Mesh(start, template.faces)), template, fragment, rough.pose, start, FINE)
+    mesh = Mesh(fit.posterior.space.instance(fit.posterior.coefficients), template.faces)
+    kept = fragment[fit.explained > LEAST_EXPLAINED]
+    given = KDTree(np.c_[fit.pose.to_frame(kept.points), APART * kept.owner])
+    spacing = np.median(given.query(given.data, SPACING_NEIGHBOURS)[0][:, -1])
+    seen = given.query(np.c_[mesh.points, APART * template.owner])[0] < SEEN_SPACINGS * spacing
+    return Shape(mesh.points, seen, fit.pose), fit.posterior.deviation(mesh.normals)
+
+
+def _penalty(posterior: Posterior) -> float:
+    return float(np.sum(posterior.coefficients**2 / posterior.space.variances))
+
+
+def _within_reach(space: ShapeSpace, fragment: Fragment, pose: Pose) -> np.ndarray:
+    points, margin = pose.to_frame(fragment.points), REACH_MARGIN * radius_of(space.mean)
+    return ((points > space.mean.min(0) - margin) & (points < space.mean.max(0) + margin)).all(1)
+
+
+def _fitted(
+    space: ShapeSpace, template: Template, fragment: Fragment, pose: Pose, points: np.ndarray, steps: Sequence[float]
+) -> Fit:
+    radius = radius_of(space.mean)
+    for tolerance in np.array(steps) * radius:
+        mesh, samples, facing = (
+            Mesh(points, template.faces),
+            pose.to_frame(fragment.points),
+            fragment.normals @ pose.axes.T,
+        )
+        tree = KDTree(np.c_[points, APART * template.owner])
+        distances, nearest = tree.query(np.c_[samples, APART * fragment.owner], eps=SEARCH_SLACK)
+        normals = mesh.normals[nearest]
+        # Along the mean of the two normals, two points of one curved surface are level with each other.
+        directions = unit(normals + facing)
+        heights = np.einsum("ni,ni->n", samples - points[nearest], directions)
+        beside = ~template.cut_cap[nearest] & (
+            distances < abs(heights) + BESIDE_EDGES * np.sqrt(mesh.point_areas[nearest])
+        )
+        agreement = ((np.einsum("ni,ni->n", normals, facing) - LEAST_COSINE) / COSINE_RAMP).clip(0, 1) * beside
+        weights = agreement * (1 - np.square(heights / (OUTLIER_TOLERANCES * tolerance))).clip(0) ** 2
+        # Neighbouring samples err together, so many of them count for little more than a few.
+        variances = tolerance**2 * max(1, weights.sum() / INDEPENDENT_SAMPLES) / (weights + 1e-9)
+        posterior = space.posterior(
+            Observations(nearest, samples, directions, variances), (TURN_SPREAD, SHIFT_SPREAD * radius)
+        )
+        points, pose = space.instance(posterior.coefficients), pose.after(posterior.motion)
+    outside = beside & (heights > OUTLIER_TOLERANCES * tolerance) & (distances < FARTHEST_OUTSIDE * radius)
+    return Fit(posterior, pose, agreement / (1 + np.square(heights / tolerance)), outside)
+
+
+def _with_bumps(space: ShapeSpace, mesh: Mesh) -> ShapeSpace:
+    """The model plus small local bumps: the detail that no training set foresees.
+
+    They let the result follow the fragment closely and meet it without a step, and they are why a restored point is
+    never certain. The modes are no longer orthogonal, which `posterior` does not need.
+    """
+    centres, distances = [0], np.linalg.norm(mesh.points - mesh.points[0], axis=1)
+    while len(centres) < min(BUMP_COUNT, len(mesh.points) // POINTS_PER_BUMP):
+        centres.append(int(distances.argmax()))
+        distances = np.minimum(distances, np.linalg.norm(mesh.points - mesh.points[centres[-1]], axis=1))
+    normals = mesh.normals
+    bumps = np.exp(-0.5 * (cdist(mesh.points, mesh.points[centres]) / (WIDTH * distances.max())) ** 2)
+    bumps *= (normals @ normals[centres].T + BUMP_WRAP).clip(0, 1)
+    bumps /= np.linalg.norm(bumps, axis=1, keepdims=True).clip(1e-6)
+    modes = np.concatenate([space.modes, normals.astype(np.float32)[..., None] * bumps.astype(np.float32)[:, None]], 2)
+    return ShapeSpace(
+        space.mean, modes, np.r_[space.variances, np.full(len(centres), (BUMP_HEIGHT * radius_of(space.mean)) ** 2)]
+    )

@@ -1,0 +1,1 @@
+"""A cohort's shapes and measures, scored and compared."""

@@ -1,0 +1,191 @@
+import csv
+import unicodedata
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scan_forms import save_dicom
+
+from FourierSSMLib.core.cases import Case
+from FourierSSMLib.core.errors import InputError
+from FourierSSMLib.files.cases import append_case, file_stem, inspect_cases, read_cases, write_cases
+from FourierSSMLib.files.tables import parse_number, read_table, write_table
+from FourierSSMLib.geometry.volume import Volume
+
+CLEAN = "id,image,side,BMI\n007,my scans/é.nii,left,21.5\nb,my scans/b.nii,right,30\n"
+HOSTILE = ["../../x", "/etc/x", "C:\\x", "=1+1", "'=1", "-x", "@a", "a\nb", "a/b", "a_b", "CON", "x.", ".", "é" * 300]
+
+
+def touch(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+
+
+def table(folder, text):
+    (folder / "t.csv").write_bytes(text.encode())
+    return folder / "t.csv"
+
+
+def summary(folder):
+    def name(path):
+        return path and path.relative_to(folder).as_posix()
+
+    return {c.id: (*map(name, c.images), name(c.segmentation), name(c.landmarks)) for c in read_cases(folder)}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", ";").replace("21.5", "21,5"),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace("21.5", '"21,5"'),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("id,image,side", "ID,Image,SIDE"),
+        "Knees; spring, 2024,,\n\n" + CLEAN,
+        CLEAN.replace("\n", ",,\n,,,,,\n\n"),
+        CLEAN.replace("\nb", "\nid,image,side,BMI\nb"),
+        CLEAN.replace("/", "\\"),
+        CLEAN.replace("my scans/", "D:\\Users\\me\\study\\my scans\\"),
+        CLEAN.replace("left", "L").replace("right", "Right"),
+        unicodedata.normalize("NFD", CLEAN),
+    ],
+)
+def test_a_table_reads_the_same_however_a_spreadsheet_saved_it(tmp_path, text):
+    touch(tmp_path, "my scans/é.nii", "my scans/b.nii")
+    assert read_cases(table(tmp_path, text)) == [
+        Case("007", (tmp_path / "my scans/é.nii",), None, None, "left", "007", None, {"BMI": "21.5"}),
+        Case("b", (tmp_path / "my scans/b.nii",), None, None, "right", "b", None, {"BMI": "30"}),
+    ]
+
+
+def test_windows_paths_of_different_files_never_resolve_to_one(tmp_path):
+    touch(tmp_path, "scan.nii")
+    cases = read_cases(table(tmp_path, "id,image\na,C:\\a\\scan.nii\nb,C:\\b\\scan.nii"))
+    assert not any(case.images[0].exists() for case in cases)
+
+
+def test_ids_default_to_file_names_and_further_scans_follow_in_order(tmp_path):
+    (case,) = read_cases(table(tmp_path, "Image 10,image,image_2,landmarks\nc.nii,a.nii.gz,b.nii,NA"))
+    assert (case.id, case.landmarks) == ("a", None)
+    assert [path.name for path in case.images] == ["a.nii.gz", "b.nii", "c.nii"]
+
+
+def test_all_of_a_tables_faults_are_listed_with_their_rows(tmp_path):
+    path = table(tmp_path, "Title\nid,side,age\na,L,1\nA,R,2\nb,both,3\n,,4")
+    with pytest.raises(InputError) as error:
+        read_cases(path)
+    assert str(error.value).replace(str(path), "").splitlines() == [
+        ", row 4: duplicate id 'A', as in row 3",
+        ", row 5: the side of 'b' is 'both'; write left, right, L or R",
+        ", row 6: has no id, and no file to take one from",
+    ]
+    assert len(inspect_cases(path, check_sides=False)[1]) == 2
+
+
+@pytest.mark.parametrize(
+    "content, cause",
+    [
+        (b"", "empty"),
+        (b"id,image\n", "no cases"),
+        (b"name,file\na,b", "no row names the columns"),
+        (b"id,image,Image\na,b,c", "two columns"),
+        (b"id,bmi\na,21,5", "row 2: has more cells"),
+        (b'id,note\na,"open\nb,c', "quotation marks"),
+        ("id\né".encode("cp1252"), "CSV UTF-8"),
+        ("id\né".encode("utf-16"), "CSV UTF-8"),
+    ],
+)
+def test_an_unusable_table_is_refused_by_name(tmp_path, content, cause):
+    (tmp_path / "t.csv").write_bytes(content)
+    with pytest.raises(InputError, match=rf"t\.csv.*{cause}"):
+        read_cases(tmp_path / "t.csv")
+
+
+def test_numbers_are_parsed_unless_they_are_ambiguous(tmp_path):
+    assert list(map(parse_number, ["-1.5", " 1,5", "0,125", "1e3", "\N{MINUS SIGN}2"])) == [-1.5, 1.5, 0.125, 1e3, -2]
+    assert not any(map(parse_number, ["", "nan", "inf", "1e999", "1_0", "1,234", "3 mm"]))
+    assert read_table(table(tmp_path, "id;x\n1,5;1,234")) == [{"id": "1,5", "x": "1.234"}]
+    grouped = read_table(table(tmp_path, "id;x\na;1,030.25\nb;1.030,25\nc;1\N{NO-BREAK SPACE}030,25\nd;1.030.25"))
+    assert [row["x"] for row in grouped] == ["1030.25"] * 3 + ["1.030.25"]
+
+
+def test_text_never_runs_as_a_formula_but_numbers_stay_numbers_and_ids_read_back(tmp_path):
+    write_table(tmp_path / "t.csv", [{"id": text, "=x": -1.5, "y": np.nan, "z": np.float32(-2)} for text in HOSTILE])
+    with (tmp_path / "t.csv").open(newline="", encoding="utf-8") as file:
+        header, *rows = csv.reader(file)
+    assert header[1] == "'=x" and all(row[0][0] not in "=+-@" and row[1:] == ["-1.5", "", "-2.0"] for row in rows)
+    assert [case.id for case in read_cases(tmp_path / "t.csv")] == HOSTILE
+
+
+def test_an_id_becomes_a_plain_file_name_of_its_own(tmp_path):
+    stems = [file_stem(text) for text in [*HOSTILE, "", "é" * 301]]
+    for stem in stems:
+        (tmp_path / f"{stem}.seg.nrrd").touch(exist_ok=False)
+    assert len(list(tmp_path.iterdir())) == len(stems) and not any(stem[0] in ".-" for stem in stems)
+    assert [file_stem(text) for text in ("patient01_ED", "Müller 1.2 (left)")] == ["patient01_ED", "Müller 1.2 (left)"]
+
+
+def test_written_cases_read_back_after_the_study_has_moved(tmp_path):
+    def cases(root):
+        files = (root / "a.nii", root / "b.nii"), root / "out/a.seg.nrrd", root / "a.fcsv"
+        return [Case("x", *files, "left", "s", "ED", {"Sex": "F"}), Case("y", subject="y", covariates={"Sex": ""})]
+
+    write_cases(tmp_path / "old/out/cases.csv", cases(tmp_path / "old"))
+    (tmp_path / "old").rename(tmp_path / "new")
+    first, second = read_cases(tmp_path / "new/out")
+    first = replace(first, images=tuple(p.resolve() for p in first.images), landmarks=first.landmarks.resolve())
+    assert [first, second] == cases(tmp_path / "new")
+
+
+def test_appending_a_case_keeps_the_users_own_cells(tmp_path):
+    path = table(tmp_path, "\ufeffMy study\r\nID;Image;BMI\r\na;x\\a.nii;21,5")
+    append_case(path, Case("b", (tmp_path / "b.nii",), side="left"))
+    assert path.read_bytes().decode() == "\ufeffMy study\r\nID;Image;BMI;side\r\na;x\\a.nii;21,5\r\nb;b.nii;;left\r\n"
+    with pytest.raises(InputError, match="already has a case 'B'"):
+        append_case(path, Case("B"))
+
+
+def test_folders_of_matching_names_are_cases(tmp_path):
+    touch(tmp_path, "images/a.1.nii.gz", "images/b.mhd", "images/b.raw", "images/._a.nii.gz", "images/notes.txt")
+    touch(tmp_path, "Labels/a.1.seg.nrrd", "Labels/c.stl", "landmarks/a.1.mrk.json")
+    assert summary(tmp_path) == {
+        "a.1": ("images/a.1.nii.gz", "Labels/a.1.seg.nrrd", "landmarks/a.1.mrk.json"),
+        "b": ("images/b.mhd", None, None),
+        "c": ("Labels/c.stl", None),
+    }
+    assert summary(tmp_path / "Labels") == {"a.1": ("a.1.seg.nrrd", None), "c": ("c.stl", None)}
+    touch(tmp_path, "images/b.nii")
+    with pytest.raises(InputError, match=r"b\.nii: has the same name as b\.mhd"):
+        read_cases(tmp_path)
+
+
+def test_nnunet_channels_belong_to_one_case(tmp_path):
+    touch(tmp_path, "imagesTr/k_001_0000.nii.gz", "imagesTr/k_001_0001.nii.gz", "labelsTr/k_001.nii.gz")
+    touch(tmp_path, "imagesTs/k_002_0000.nii.gz")
+    assert summary(tmp_path) == {
+        "k_001": ("imagesTr/k_001_0000.nii.gz", "imagesTr/k_001_0001.nii.gz", "labelsTr/k_001.nii.gz", None)
+    }
+    assert list(summary(tmp_path / "imagesTs")) == ["k_002"]
+
+
+def test_a_plain_folder_of_scans_is_cases_even_if_they_are_numbered_like_channels(tmp_path):
+    touch(tmp_path, "scan_0000.nii", "scan_0001.nii", "scan_0001.fcsv", "scan_0001.seg.nrrd", "scan_0001_femur.vtp")
+    assert summary(tmp_path) == {
+        "scan_0000": ("scan_0000.nii", None, None),
+        "scan_0001": ("scan_0001.nii", "scan_0001.seg.nrrd", "scan_0001.fcsv"),
+    }
+
+
+def test_dicom_folders_are_cases_if_they_are_different_studies(tmp_path):
+    scan = Volume(np.zeros((2, 4, 4), np.int16), np.eye(4))
+    save_dicom(tmp_path / "a", scan, 1)
+    save_dicom(tmp_path / "b", scan, 2)
+    with pytest.raises(InputError, match="single scan"):
+        read_cases(tmp_path)
+    save_dicom(tmp_path / "b", scan, 2, _0020_000d="1.2.4")
+    assert summary(tmp_path) == {"a": ("a", None, None), "b": ("b", None, None)}
