@@ -126,6 +126,7 @@ slicerMacroBuildScriptedModule(
     search/quality/calibration.py
     search/quality/metrics.py
     search/quality/review.py
+    search/quality/usual.py
     search/slices.py
     search/snake.py
     search/snake_contours.py

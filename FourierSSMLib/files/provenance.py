@@ -146,3 +146,9 @@ def _record_file(output: Path) -> Path:
 def _refusal(path: Path, once_ours: bool) -> InputError:
     cause = "was edited after FourierSSM wrote it" if once_ours else "exists and was not written by FourierSSM"
     return InputError(f"{path}: {cause}, so it is kept; move it, or replace it with --overwrite")
+
+
+def standing_doubt(output: Path) -> str:
+    """Why `segment` asked for review of these labels. Empty if it did not, or they were since edited or accepted."""
+    row = Provenance.of(output).row
+    return str(row["reason"]) if row.get("status") == "review" and is_untouched(output) else ""

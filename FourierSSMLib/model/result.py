@@ -38,12 +38,22 @@ class Result:
     """On the scan's grid: n for the nth structure."""
     uncertainty: np.ndarray
     """(p,) each point's standard deviation along its normal, in millimetres."""
-    review: Review
+    assessment: Review
+    """Of the labels and surfaces alone."""
     probabilities: tuple[Volume, ...] = ()
     """Round the structures, the learned search's probability of background and then of each."""
 
     def __repr__(self) -> str:
         return f"<Result: {', '.join(one.name for one in self.model.structures)}; {self.review.reason or 'ok'}>"
+
+    @property
+    def review(self) -> Review:
+        return self.assessment
+
+    @property
+    def expected_dice(self) -> dict[str, float | None]:
+        """By structure: the Dice that it would probably score against careful labels. None if the model cannot say."""
+        return {one.name: self.assessment.expected_dice.get(one.name) for one in self.model.structures}
 
     @property
     def side(self) -> str | None:

@@ -20,7 +20,7 @@ from ..search.learned.search import LearnedSearch, Viewpoint
 from ..search.learned.voxels import VoxelClassifier, Window
 from ..search.nmi_profiles import MeanProfiles
 from ..search.quality.metrics import QualityMetrics
-from ..search.quality.review import Calibration
+from ..search.quality.usual import Calibration
 from ..shapes.space import ShapeSpace
 from ..shapes.template import Shape, Template
 from .migrations import MODEL_MIGRATIONS, SHAPE_MIGRATIONS

@@ -14,7 +14,7 @@ from ..search.learned.search import LearnedSearch
 from ..search.nmi import NmiSearch
 from ..search.nmi_profiles import MeanProfiles
 from ..search.protocol import Search
-from ..search.quality.review import Calibration
+from ..search.quality.usual import Calibration
 from ..search.snake import SnakeSearch
 from ..shapes.space import ShapeSpace
 from ..shapes.template import Template

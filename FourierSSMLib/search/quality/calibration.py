@@ -9,7 +9,7 @@ from ..learned.training import Trainer
 from ..placing import Start
 from ..protocol import Problem
 from .metrics import QualityMetrics
-from .review import Calibration
+from .usual import Calibration
 
 TRIALS = 12
 

@@ -10,6 +10,10 @@ from ...model.result import Result
 
 Row = dict[str, Any]
 
+EXPECTED_DICE = "_expected_dice"
+"""Follows a structure's name in its column."""
+NOTE_COLUMN = "note"
+
 
 def stem_of(output: Path) -> str:
     return output.name[: -len(suffix_among(output, VOLUME_SUFFIXES))]
@@ -42,4 +46,6 @@ def save(result: Result, output: Path) -> None:
 
 def row_of(result: Result) -> Row:
     review = result.review
-    return {"status": review.status, "reason": review.reason, "side": result.side} | result.measurements.row
+    verdict = {"status": review.status, "reason": review.reason, "side": result.side}
+    expected = {name + EXPECTED_DICE: dice and round(dice, 3) for name, dice in result.expected_dice.items()}
+    return verdict | expected | {NOTE_COLUMN: "; ".join(review.notes)} | result.measurements.row
