@@ -2,7 +2,15 @@
 
 from FourierSSMLib.core.errors import InputError
 
-REQUIREMENTS = ("matplotlib>=3.9", "scikit-image>=0.24", "scikit-learn>=1.7", "threadpoolctl>=3.1", "tqdm>=4.66")
+REQUIREMENTS = (
+    "matplotlib>=3.9",
+    "nibabel>=5.3",
+    "openpyxl>=3.1",
+    "scikit-image>=0.24",
+    "scikit-learn>=1.7",
+    "threadpoolctl>=3.1",
+    "tqdm>=4.66",
+)
 
 
 def ensureInstalled() -> None:

@@ -66,6 +66,17 @@ def slices_in(folder: Path) -> Iterator[Slice]:
             yield found
 
 
+def study_in(folder: Path) -> str | None:
+    """The UID of the study of the first DICOM image in a folder or below it, if there is one."""
+    return next((part.tags["study"] for part in slices_in(folder)), None)
+
+
+def series_of(path: Path) -> str | None:
+    """What the files of one scan have in common. None if this one holds no image."""
+    found = _read_header(path)
+    return found.tags["series"] if found else None
+
+
 def read_dicom(path: Path, series: str | None) -> list[Volume]:
     """One volume per time point. `path` is a folder, or any one file of the series."""
     if path.is_dir():

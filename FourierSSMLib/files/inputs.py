@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +11,28 @@ from ..core.errors import InputError
 
 NIFTI_SUFFIXES = (".nii.gz", ".nii")
 SEGMENTS_SUFFIXES = (".seg.nrrd", ".seg.nhdr")
-VOLUME_SUFFIXES = (*SEGMENTS_SUFFIXES, *NIFTI_SUFFIXES, ".seq.nrrd", ".nrrd", ".nhdr", ".mha", ".mhd")
+PAIR_SUFFIXES = (".hdr.gz", ".hdr")
+"""Analyze, and NIfTI in two files."""
+MGH_SUFFIXES = (".mgz", ".mgh")
+ITK_SUFFIXES = (*SEGMENTS_SUFFIXES, ".seq.nrrd", ".nrrd", ".nhdr", ".mha", ".mhd", ".gipl.gz", ".gipl", ".mnc")
+VOLUME_SUFFIXES = (*ITK_SUFFIXES, *NIFTI_SUFFIXES, *PAIR_SUFFIXES, *MGH_SUFFIXES)
+"""One such file is one scan or label map."""
+DETACHED_SUFFIXES = (".img.gz", ".img", ".raw.gz", ".raw", ".zraw")
+"""The voxels that belong to a .hdr, .nhdr or .mhd."""
+DICOM_SUFFIXES = (".dcm", ".ima")
+"""One such file may be a slice, a whole scan or a segmentation."""
+ZIP_SUFFIXES = (".zip",)
+SCAN_SUFFIXES = (*VOLUME_SUFFIXES, *DICOM_SUFFIXES, *ZIP_SUFFIXES)
 SURFACE_SUFFIXES = (".vtp", ".vtk", ".stl", ".ply", ".obj")
+"""Those that we write, too."""
+VRML_SUFFIXES = (".wrl", ".vrml")
+READABLE_SURFACE_SUFFIXES = (*SURFACE_SUFFIXES, ".vtu", *VRML_SUFFIXES)
 LANDMARK_SUFFIXES = (".mrk.json", ".json", ".fcsv")
 
 RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])
 """Multiplies a point; it is its own inverse."""
 
+HEADER_BYTES = 1024
 MAX_VOXELS = 2**31
 MAX_SURFACE_BYTES = 2 * 10**9
 MAX_TEXT_BYTES = 100 * 10**6
@@ -39,6 +54,19 @@ def existing_file(path: str | Path, max_bytes: float = float("inf")) -> Path:
         if not size:
             raise InputError(f"{path}: the file is empty")
     return path
+
+
+def is_surface(path: Path) -> bool:
+    """By its name, except that a legacy .vtk file may hold an image instead."""
+    suffix = suffix_among(path, READABLE_SURFACE_SUFFIXES)
+    return bool(suffix) and not (suffix == ".vtk" and b"STRUCTURED_POINTS" in first_bytes(path).upper())
+
+
+def first_bytes(path: Path) -> bytes:
+    """Enough to tell a file's kind. Nothing if it cannot be opened, which its reader will explain."""
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(HEADER_BYTES)
+    return b""
 
 
 def check_voxel_count(path: Path, size: Sequence[int]) -> None:

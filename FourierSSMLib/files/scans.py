@@ -26,6 +26,22 @@ class Scan(Volume):
 
     name: str
     """What messages call it: its file, if it came from one."""
+    other_blocks: tuple[Volume, ...] = ()
+    """Where a series leaves out wide stretches, as between hip, knee and ankle: all but the longest block."""
+
+    @property
+    def blocks(self) -> list["Scan"]:
+        """Each stretch that was scanned, as a scan of its own. Nearly always there is one."""
+        return [Scan(block.voxels, block.affine, self.name) for block in (self, *self.other_blocks)]
+
+    def block_at(self, points: np.ndarray) -> "Scan":
+        """The block that holds most of `points` (n, 3), or else lies nearest to them."""
+
+        def remoteness(block: Scan) -> tuple[float, float]:
+            nearest = block.to_world(np.clip(block.to_index(points), 0, np.array(block.voxels.shape) - 1))
+            return -block.contains(points).sum(), np.linalg.norm(nearest - points, axis=1).mean()
+
+        return min(self.blocks, key=remoteness)
 
 
 def read_scan(source: ScanSource, series: str | None = None) -> Scan:

@@ -23,7 +23,9 @@ LEAST_SURFACE_SHARE_IN_SCAN = 0.1
 """A whole bone's surface may go with a scan of just its end."""
 
 
-def read_reference(path: str | Path, structures: Sequence[Structure], scan: Volume | None = None) -> Reference:
+def read_reference(
+    path: str | Path, structures: Sequence[Structure], scan: Volume | None = None, side: str | None = None
+) -> Reference:
     """A label map, .seg.nrrd or surface, without stray islands, pin-holes and tunnels; with `scan`, on its grid.
 
     Some of the structures may be absent, but not all.
