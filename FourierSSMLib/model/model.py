@@ -13,6 +13,7 @@ from ..search.protocol import Search
 from ..shapes.modes import check_modes, mode_count
 from ..shapes.template import Shape
 from ..shapes.training_set import LabelledCase
+from .checking import check_model
 from .result import Result
 from .schema import MODEL_FILE
 from .segmenting import Request
@@ -78,4 +79,6 @@ class Model(TrainedModel):
 
 def load(path: str | Path) -> Model:
     """Open a model file. It holds only numbers and text, so opening one runs no code."""
-    return Model(**vars(MODEL_FILE.read(path)))
+    model = Model(**vars(MODEL_FILE.read(path)))
+    check_model(model, path)
+    return model
