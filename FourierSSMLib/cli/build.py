@@ -11,6 +11,7 @@ from .terminal import print_fields
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("cases", type=Path, metavar="CASES", help="a case table, or a folder of images and labels")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL", help="such as femur.fssm")
+    parser.add_argument("--overwrite", action="store_true", help="also replace a file that is not an unedited model")
     add_build_options(parser)
 
 
@@ -19,12 +20,15 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
     from ..files.output import refuse_overwriting
     from ..files.writable import check_writable
     from ..model.building import build
+    from ..model.schema import MODEL_FILE
 
     options = build_options(arguments)
     check_writable(arguments.output)
     cases = read_cases(arguments.cases)
     refuse_overwriting([arguments.output], [arguments.cases, *(file for case in cases for file in case.files)])
+    if not arguments.overwrite:
+        MODEL_FILE.refuse_replacing(arguments.output)
     model = build(cases, **options, progress=progress)
-    model.save(arguments.output)
+    MODEL_FILE.write(arguments.output, model)
     print_fields(model.describe() | {"Saved as": arguments.output})
     return 0

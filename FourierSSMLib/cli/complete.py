@@ -22,11 +22,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--side", choices=("left", "right"), help="default: whichever fits better")
     add("--structure", metavar="NAME", help="the structure that a surface is part of (default: the model's first)")
+    add("--overwrite", action="store_true", help="also replace a file that you made or edited (never an input)")
 
 
 def run(arguments: argparse.Namespace, progress: Progress) -> int:
     from ..files.inputs import SURFACE_SUFFIXES, suffix_among
-    from ..files.output import refuse_overwriting
+    from ..files.output import refuse_overwriting, scratch_folder
+    from ..files.provenance import publish, refuse_replacing
     from ..files.writable import check_writable
     from ..model.model import load
     from ..workflows.completion import complete
@@ -35,10 +37,14 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
         raise InputError(f"{arguments.output}: the name of a surface must end in {', '.join(SURFACE_SUFFIXES)}")
     check_writable(arguments.output)
     refuse_overwriting([arguments.output], [arguments.model, arguments.partial])
+    if not arguments.overwrite:
+        refuse_replacing(arguments.output)
     model = load(arguments.model)
     for partial in counted([arguments.partial], "Completing", 1, progress):
         whole = complete(model, partial, arguments.side, arguments.structure)
-    whole.save(arguments.output)
+    with scratch_folder(arguments.output.parent) as staged:
+        whole.save(staged / arguments.output.name)
+        publish(staged, arguments.output, arguments.overwrite)
     uncertainty = whole.uncertainty[whole.restored]
     print_fields(
         {

@@ -22,7 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace, progress: Progress) -> int:
     import numpy as np
 
-    from ..files.provenance import publish, scratch_folder
+    from ..files.output import scratch_folder
+    from ..files.provenance import publish
     from ..files.tables import write_table
     from ..files.writable import check_writable
     from ..model.model import load

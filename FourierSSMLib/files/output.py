@@ -42,6 +42,10 @@ def atomic(path: str | Path, *faults: type[Exception], verify: Callable[[Path], 
                 os.fsync(file.fileno())
             if verify and not _passes(verify, temporary):
                 raise cut_short
+            if os.name == "posix":
+                # A file that its owner made private, or opened to a group, stays so.
+                with suppress(OSError):
+                    shutil.copymode(path, temporary)
             temporary.replace(path)
     except InputError:
         raise

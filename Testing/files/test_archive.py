@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import zipfile
 from dataclasses import dataclass, is_dataclass
 
@@ -9,7 +10,7 @@ import pytest
 from FourierSSMLib.core.errors import InputError
 from FourierSSMLib.files import archive
 from FourierSSMLib.files.archive import Archive
-from FourierSSMLib.files.output import atomic, refuse_overwriting
+from FourierSSMLib.files.output import atomic, refuse_overwriting, write_text
 from FourierSSMLib.files.schema import ARRAY, NUMBER_OR_TEXT, many, named, optional, record
 from FourierSSMLib.model.model import load
 
@@ -164,3 +165,10 @@ def test_an_input_is_not_overwritten_under_any_name(saved, tmp_path):
     for alias in ("soft", "hard", f"../{tmp_path.name}/a.fssm"):
         with pytest.raises(InputError, match="is an input"):
             refuse_overwriting([tmp_path / alias], [saved])
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows has no such modes")
+def test_a_private_file_stays_private_when_it_is_replaced(saved):
+    saved.chmod(0o600)
+    write_text(saved, "new")
+    assert saved.stat().st_mode & 0o777 == 0o600
