@@ -1,6 +1,7 @@
 """Case tables."""
 
 import hashlib
+import logging
 import os
 import re
 import unicodedata
@@ -11,10 +12,11 @@ from pathlib import Path, PureWindowsPath
 
 from ..core.cases import Case
 from ..core.errors import InputError
-from .folders import bare_name, cases_in
-from .inputs import reading
+from .folders import bare_name, cases_in, name_unused_scans
+from .inputs import LANDMARK_SUFFIXES, READABLE_SURFACE_SUFFIXES, SCAN_SUFFIXES, reading, suffix_among
 from .output import safe_name
-from .tables import KNOWN_COLUMN, append_row, read_numbered_rows, write_table
+from .remarks import remarks_among
+from .tables import FAILED_FORMULA, KNOWN_COLUMN, Rows, insert_row, read_numbered_rows, refuse_workbook, write_table
 
 CaseSource = str | Path | Sequence[Case]
 
@@ -65,14 +67,15 @@ def write_cases(path: str | Path, cases: Sequence[Case]) -> None:
 
 
 def append_case(path: str | Path, case: Case) -> None:
-    """Add a case to a table, which is made if there is none."""
-    path = Path(path)
+    """Add a case to a table, above any totals and footnotes. The table is made if there is none."""
+    refuse_workbook(path := Path(path))
     if not path.exists():
         write_cases(path, [case])
-    elif any(other.id.casefold() == case.id.casefold() for other in _read(path).values()):
+        return
+    cases = _listed(path)
+    if any(other.id.casefold() == case.id.casefold() for other in cases.values()):
         raise InputError(f"{path}: already has a case {case.id!r}")
-    else:
-        append_row(path, _row(case, path.parent))
+    insert_row(path, _row(case, path.parent), max(cases, default=None))
 
 
 def file_stem(case_id: str) -> str:
@@ -84,17 +87,48 @@ def file_stem(case_id: str) -> str:
 
 def _read(path: Path) -> dict[str, Case]:
     """Each case, under the words that say where it is given."""
-    if path.is_dir():
+    if not path.is_dir():
+        return {f"{path}, row {number}": case for number, case in _listed(path).items()}
+    with reading(path, "a folder"):
         if (path / TABLE_NAME).is_file():
-            return _read(path / TABLE_NAME)
-        with reading(path, "a folder"):
-            return {f"{path}, {case.id}": case for case in cases_in(path.absolute())}
-    rows = read_numbered_rows(path)
+            placed = _read(path / TABLE_NAME)
+        else:
+            placed = {f"{path}, {case.id}": case for case in cases_in(path.absolute())}
+        name_unused_scans(path, [file for case in placed.values() for file in case.files])
+    return placed
+
+
+def _listed(table: Path) -> dict[int, Case]:
+    """By their rows' numbers."""
+    folder = table.absolute().parent
+
+    def remarks(rows: Rows) -> list[int]:
+        numbers = remarks_among(rows, {number for number, row in rows.items() if _names_a_file(row, folder)})
+        for number in numbers:
+            words = " ".join(filter(None, rows[number].values()))
+            logging.getLogger(__name__).info("%s, row %d: is taken for a remark, not a case: %s", table, number, words)
+        return numbers
+
+    rows = read_numbered_rows(table, remarks)
     if any(not row.keys() & {"id", "image", "segmentation"} for row in rows.values()):
-        raise InputError(f"{path}: no row names the columns; a case table needs id, image or segmentation")
-    cells = {cell for row in rows.values() for column, cell in row.items() if FILE_COLUMN.fullmatch(column)}
-    files = _locate({cell for cell in cells if cell.lower() not in BLANKS}, path.absolute().parent)
-    return {f"{path}, row {number}": _case(row, files) for number, row in rows.items()}
+        raise InputError(f"{table}: no row names the columns; a case table needs id, image or segmentation")
+    files = _locate({cell for row in rows.values() for cell in _file_cells(row)}, folder)
+    return {number: _case(row, files) for number, row in rows.items()}
+
+
+def _file_cells(row: dict[str, str]) -> list[str]:
+    return [cell for column, cell in row.items() if FILE_COLUMN.fullmatch(column) and cell.lower() not in BLANKS]
+
+
+def _names_a_file(row: dict[str, str], folder: Path) -> bool:
+    """Also one that is missing, if its name looks like a path: that is a case, and must fail as one."""
+    return any(
+        suffix_among(Path(cell), SCAN_SUFFIXES + READABLE_SURFACE_SUFFIXES + LANDMARK_SUFFIXES)
+        or re.match(r"\S*[/\\]", cell)
+        or os.path.exists(folder / cell)  # noqa: PTH110 - Path.exists raises on a name as long as a footnote
+        for cell in _file_cells(row)
+        if not FAILED_FORMULA.fullmatch(cell)
+    )
 
 
 def _case(row: dict[str, str], files: dict[str, Path]) -> Case:

@@ -1,21 +1,28 @@
-"""CSV tables, as spreadsheets save and open them."""
+"""Tables, as spreadsheets save and open them."""
 
 import csv
 import io
+import logging
 import math
 import re
 from codecs import BOM_UTF8
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError
-from .inputs import read_text, reading
+from .inputs import read_text, reading, suffix_among
 from .output import atomic
+from .workbooks import UNCALCULATED, WORKBOOK_SUFFIXES, read_workbook
 
+Rows = dict[int, dict[str, str]]
+"""By the number that a spreadsheet shows beside each."""
+
+UNREAD_WORKBOOK_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES, *UNREAD_WORKBOOK_SUFFIXES)
 DELIMITERS = ",;\t|"
 TITLE_ROWS = 50
 KNOWN_COLUMN = re.compile(r"id|image(_\d+)?|segmentation|landmarks|side|subject|phase|series")
@@ -25,6 +32,11 @@ THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<separator>[,.'\s])\d{3}((?P=separator)\d{3})*(?!(?P=separator))[.,]\d+")
 """1,030.25, 1.030,25 and 1 030,25: with both marks there is no doubt."""
 FORMULA = re.compile(r"['\s]*[=+\-@]")
+FAILED_FORMULA = re.compile(r"#(NULL!|DIV/0!|VALUE!|REF!|NAME\?|NUM!|SPILL!|CALC!|ERROR!)|Err:5\d\d")
+"""What spreadsheets show in its place. Not #N/A, with which people mark what is missing."""
+CASES_SHEET = "cases"
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -55,18 +67,25 @@ def read_table(path: str | Path) -> list[dict[str, str]]:
     return list(read_numbered_rows(Path(path)).values())
 
 
-def read_numbered_rows(path: Path) -> dict[int, dict[str, str]]:
-    """`read_table`'s rows, by the number that a spreadsheet shows beside each."""
+def read_numbered_rows(path: Path, unwanted: Callable[[Rows], Collection[int]] = lambda _: ()) -> Rows:
+    """`read_table`'s rows, without those that `unwanted` picks: these are neither checked nor mended."""
     sheet = _read_sheet(path)
     columns = sheet.columns
     problems = [f"{path}: two columns are named '{name}'" for name, n in Counter(columns).items() if name and n > 1]
-    rows = {}
-    for number, row in enumerate(sheet.rows[sheet.header + 1 :], sheet.header + 2):
-        cells = [_text(cell) for cell in row] + [""] * (len(columns) - len(row))
+    rows, too_long = {}, set()
+    for number, line in enumerate(sheet.rows[sheet.header + 1 :], sheet.header + 2):
+        cells = [_text(cell) for cell in line] + [""] * (len(columns) - len(line))
+        row = {name: cell for name, cell in zip(columns, cells, strict=False) if name}
         if any(cells[len(columns) :]):
+            too_long.add(number)
+        if number in too_long or (any(row.values()) and line != sheet.rows[sheet.header]):
+            rows[number] = row
+    for number in unwanted(rows):
+        del rows[number]
+    for number, row in rows.items():
+        if number in too_long:
             problems.append(f"{path}, row {number}: has more cells than the header; quote any with '{sheet.delimiter}'")
-        elif any(cells) and row != sheet.rows[sheet.header]:
-            rows[number] = {name: cell for name, cell in zip(columns, cells, strict=False) if name}
+        problems += _without_failed_formulas(row, f"{path}, row {number}")
     if problems:
         raise InputError("\n".join(problems))
     for name in columns:
@@ -82,40 +101,96 @@ def write_table(path: str | Path, rows: Sequence[Mapping[str, Any]]) -> None:
     _write_cells(path, ([_cell(value) for value in line] for line in lines))
 
 
-def append_row(path: Path, row: Mapping[str, Any]) -> None:
-    """Add a row, and any columns it needs, leaving the user's own cells, title and delimiter as they are."""
+def insert_row(path: Path, row: Mapping[str, Any], after: int | None) -> None:
+    """Add a row below the one numbered `after`, or else the header, and any columns it needs.
+
+    The user's own cells, title and delimiter stay as they are.
+    """
     sheet = _read_sheet(path)
     cells = {name: _cell(value) for name, value in row.items()}
     added = [name for name, cell in cells.items() if cell and name not in sheet.columns]
-    rows = [*sheet.rows, [cells.get(name, "") for name in sheet.columns + added]]
+    rows = list(sheet.rows)
+    rows.insert(after or sheet.header + 1, [cells.get(name, "") for name in sheet.columns + added])
     rows[sheet.header] = rows[sheet.header] + [_cell(name) for name in added]
     # Excel needs its byte-order mark back to read the file as UTF-8.
-    _write_cells(path, rows, sheet.delimiter, "utf-8-sig" if path.read_bytes().startswith(BOM_UTF8) else "utf-8")
+    encoding = "utf-8-sig" if path.read_bytes().startswith(BOM_UTF8) else "utf-8"
+    _write_cells(path.resolve() if path.is_symlink() else path, rows, sheet.delimiter, encoding)
+
+
+def refuse_workbook(path: str | Path) -> None:
+    """No library writes one back with all its charts, formats and formulas' values."""
+    if suffix_among(Path(path), WORKBOOK_SUFFIXES + UNREAD_WORKBOOK_SUFFIXES):
+        raise InputError(f"{path}: FourierSSM writes to no workbook, lest part of it be lost; use a 'CSV UTF-8' table")
 
 
 def _read_sheet(path: Path) -> Sheet:
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
-        raise InputError(f"{path}: is a workbook; save it as 'CSV UTF-8'")
+    if suffix := suffix_among(path, UNREAD_WORKBOOK_SUFFIXES):
+        raise InputError(f"{path}: {suffix} workbooks are not read; save it as .xlsx or 'CSV UTF-8'")
+    return _chosen_sheet(path) if suffix_among(path, WORKBOOK_SUFFIXES) else _csv_sheet(path)
+
+
+def _csv_sheet(path: Path) -> Sheet:
     text = read_text(path)
 
     def rows(delimiter: str, strict: bool = False) -> Iterable[list[str]]:
         return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict)
 
-    # The header is the first of the rows that name the most known columns, split so as to give the most cells.
     with reading(path, "a CSV table", csv.Error):
-        candidates = [
-            ((sum(bool(KNOWN_COLUMN.fullmatch(_column_name(cell))) for cell in row), -index, len(row)), delimiter)
-            for delimiter in DELIMITERS
-            for index, row in enumerate(islice(rows(delimiter), TITLE_ROWS))
-            if "".join(row).strip()
-        ]
-    if not candidates:
+        headers = {delimiter: found for delimiter in DELIMITERS if (found := _header(rows(delimiter)))}
+    if not headers:
         raise InputError(f"{path}: the table is empty")
-    (_, index, _), delimiter = max(candidates, key=lambda candidate: candidate[0])
+    delimiter = max(headers, key=headers.__getitem__)
     try:
-        return Sheet(list(rows(delimiter, strict=True)), delimiter, -index)
+        return Sheet(list(rows(delimiter, strict=True)), delimiter, -headers[delimiter][1])
     except csv.Error as error:
         raise InputError(f"{path}: is not a well-formed CSV table ({error}); check its quotation marks") from error
+
+
+def _chosen_sheet(path: Path) -> Sheet:
+    """The one named as cases; else the only one that names files, or has ids, or holds anything."""
+    found = {name: Sheet(rows, ",", -best[1]) for name, rows in read_workbook(path).items() if (best := _header(rows))}
+    if not found:
+        raise InputError(f"{path}: the table is empty")
+    name, *others = (
+        [name for name in found if name.strip().lower() == CASES_SHEET]
+        or [name for name in found if {"image", "segmentation"} & set(found[name].columns)]
+        or [name for name in found if "id" in found[name].columns]
+        or found
+    )
+    if others:
+        names = ", ".join(map(repr, [name, *others]))
+        raise InputError(f"{path}: any of the sheets {names} could be meant; rename the right one '{CASES_SHEET}'")
+    if len(found) > 1:
+        log.info("%s: only the sheet %r is read", path, name)
+    return found[name]
+
+
+def _header(rows: Iterable[list[str]]) -> tuple[int, int, int] | None:
+    """The first of the rows that name the most known columns: how many, its negated index, and its width.
+
+    Of two ways to split a text, the greater answer is the better.
+    """
+    candidates = (
+        (sum(bool(KNOWN_COLUMN.fullmatch(_column_name(cell))) for cell in row), -index, len(row))
+        for index, row in enumerate(islice(rows, TITLE_ROWS))
+        if "".join(row).strip()
+    )
+    return max(candidates, default=None)
+
+
+def _without_failed_formulas(row: dict[str, str], place: str) -> list[str]:
+    """A covariate that has no value becomes blank. For any other cell that has none, a line says so."""
+    problems = []
+    for column, cell in row.items():
+        if cell == UNCALCULATED:
+            problems.append(f"{place}: {column} is a formula with no saved value; open it in a spreadsheet and save it")
+        elif FAILED_FORMULA.fullmatch(cell) or (column, cell) == ("id", "#N/A"):
+            if KNOWN_COLUMN.fullmatch(column):
+                problems.append(f"{place}: {column} is the error {cell}; mend its formula")
+            else:
+                log.warning("%s: %s is the error %s, and counts as blank", place, column, cell)
+                row[column] = ""
+    return problems
 
 
 def _column_name(cell: str) -> str:
@@ -147,5 +222,6 @@ def _text(cell: str) -> str:
 
 
 def _write_cells(path: str | Path, rows: Iterable[list[str]], delimiter: str = ",", encoding: str = "utf-8") -> None:
+    refuse_workbook(path)
     with atomic(path) as temporary, temporary.open("w", encoding=encoding, errors="replace", newline="") as file:
         csv.writer(file, delimiter=delimiter).writerows(rows)

@@ -1,5 +1,8 @@
 import csv
+import json
+import logging
 import unicodedata
+import zipfile
 from dataclasses import replace
 
 import numpy as np
@@ -189,3 +192,113 @@ def test_dicom_folders_are_cases_if_they_are_different_studies(tmp_path):
         read_cases(tmp_path)
     save_dicom(tmp_path / "b", scan, 2, _0020_000d="1.2.4")
     assert summary(tmp_path) == {"a": ("a", None, None), "b": ("b", None, None)}
+
+
+BODY = "id,image,age\na,a.nii,40\nb,b.nii,50\n"
+
+
+@pytest.mark.parametrize(
+    "remark",
+    [
+        "Total,,90",
+        "TOTAL:,2,",
+        "Total (n=2),2 scans,",
+        ",Total,7",
+        ",,90",
+        ",,45",
+        "\nMean,,45\nSD,#DIV/0!,7.07\nWomen,,1",
+        "Mean ± SD,,45 ± 7",
+        "Average,-,45",
+        "Std. dev.,,7",
+        "n = 2,,",
+        "Yhteensä,,90",
+        "* scanned twice, in May, June, July",
+        "Note: ages at the scan,,",
+        "Exported from the registry on 3/5/2024",
+        "BMI = body mass index",
+        "# checked",
+        "a long footnote " * 30,
+    ],
+)
+def test_totals_and_footnotes_under_a_table_are_named_but_are_no_cases(tmp_path, caplog, remark):
+    caplog.set_level(logging.INFO)
+    clean = read_cases(table(tmp_path, BODY))
+    assert read_cases(table(tmp_path, BODY + remark)) == clean
+    assert "taken for a remark" in caplog.text
+
+
+def test_subtotals_between_groups_are_no_cases(tmp_path):
+    text = "group,id,image\nctrl,a,a.nii\nctrl Total,,1\noa,b,b.nii\noa Total,,1\nGrand Total,,2"
+    assert [case.id for case in read_cases(table(tmp_path, text))] == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    "row",
+    ["Total,c.nii,90", "Max,dicom,1", "SD,gone/sd,1", "c,,45", "SD-01,,1", "Max 2,,1", "Meaney,,", "#3,,", "N1,,"],
+)
+def test_a_case_is_not_taken_for_a_remark_by_its_name_or_for_want_of_a_scan(tmp_path, row):
+    touch(tmp_path, "dicom/1")
+    assert [case.id for case in read_cases(table(tmp_path, BODY + row))] == ["a", "b", row.split(",")[0]]
+
+
+def test_a_case_is_added_above_the_remarks(tmp_path):
+    append_case(path := table(tmp_path, BODY + "Total,,90\n\nAges are in years"), Case("c", (tmp_path / "c.nii",)))
+    assert path.read_text().splitlines()[3:] == ["c,c.nii,", "Total,,90", "", "Ages are in years"]
+    assert [case.id for case in read_cases(path)] == ["a", "b", "c"]
+
+
+def test_a_failed_formula_is_a_blank_covariate_but_never_an_id_or_a_subject(tmp_path, caplog):
+    assert read_table(table(tmp_path, "id,bmi\na,#DIV/0!")) == [{"id": "a", "bmi": ""}]
+    assert "row 2: bmi is the error #DIV/0!" in caplog.text
+    with pytest.raises(InputError, match=r"row 2: id is the error #N/A.*\n.*row 3: subject is the error #REF!"):
+        read_cases(table(tmp_path, "id,image,subject\n#N/A,a.nii,s\nb,b.nii,#REF!"))
+
+
+@pytest.mark.parametrize("folder", ["", "images/"])
+@pytest.mark.parametrize(
+    "names",
+    [
+        "ctrl_0000 ctrl_0001 pat_0000 pat_0001",
+        "ctrl_0000 ctrl_0001 ctrl_0002 pat_0000",
+        "ctrl_0000 ctrl_0001 pat_0001",
+        "ctrl ctrl_0000",
+    ],
+)
+def test_numbered_scans_are_channels_only_in_nnunets_layout(tmp_path, folder, names):
+    touch(tmp_path, *(f"{folder}{name}.nii.gz" for name in names.split()))
+    assert summary(tmp_path) == {name: (f"{folder}{name}.nii.gz", None, None) for name in names.split()}
+
+
+def test_dataset_json_or_the_folders_name_says_how_many_channels_there_are(tmp_path, caplog):
+    caplog.set_level(logging.INFO)
+    touch(tmp_path, *(f"{at}/{case}_000{n}.nii" for at in ("imagesTs", "new") for case in "ab" for n in (0, 1)))
+    assert [len(case.images) for case in read_cases(tmp_path / "imagesTs")] == [2, 2]
+    assert "a_0001.nii, b_0001.nii" in caplog.text
+    for channels, counts in (({"0": "T1", "1": "T2"}, [2, 2]), ({"0": "CT"}, [1, 1, 1, 1])):
+        (tmp_path / "dataset.json").write_text(json.dumps({"channel_names": channels}))
+        for folder in ("imagesTs", "new"):
+            assert [len(case.images) for case in read_cases(tmp_path / folder)] == counts
+
+
+def left_out(caplog):
+    return [name for line in caplog.messages if "left out" in line for name in line.rpartition(": ")[2].split(", ")]
+
+
+def test_every_file_that_could_be_a_scan_is_a_case_or_is_named(tmp_path, caplog):
+    save_dicom(tmp_path, Volume(np.zeros((3, 4, 4), np.int16), np.eye(4)), 1)
+    first = min(tmp_path.iterdir())
+    for name, member in (("z.zip", "IM0001"), ("a.zip", "1.dcm"), ("papers.zip", "paper.pdf")):
+        with zipfile.ZipFile(tmp_path / name, "w") as archive:
+            archive.writestr(member, "")
+    touch(tmp_path, "a.nii.gz", "b.hdr", "b.img", "c.MGZ", "d.par", "lone.img", "e/t1.nii", ".f.nii")
+    touch(tmp_path, "._a.nii.gz", ".DS_Store", "README", "a.json", "out/a.seg.nrrd", "out/a_femur.vtp", "m.fssm")
+    assert {case.images[0].name for case in read_cases(tmp_path)} == {"a.nii.gz", "b.hdr", "c.MGZ", "z.zip", first.name}
+    assert left_out(caplog) == [".f.nii", "a.zip", "d.par", "e/", "lone.img", "papers.zip"]
+
+
+def test_scans_that_a_layout_or_a_folders_table_leaves_out_are_named(tmp_path, caplog):
+    touch(tmp_path, "imagesTr/a.nii", "imagesTr/b.nii", "imagesTs/c.nii", "d.nii")
+    assert list(summary(tmp_path)) == ["a", "b"] and left_out(caplog) == ["d.nii", "imagesTs/"]
+    caplog.clear()
+    (tmp_path / "cases.csv").write_text("image\nimagesTs/../imagesTr/a.nii\nd.nii")
+    assert list(summary(tmp_path)) == ["a", "d"] and left_out(caplog) == ["imagesTr/b.nii", "imagesTs/"]

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ...core.errors import InputError
-from ...files.inputs import SURFACE_SUFFIXES, suffix_among
+from ...files.inputs import is_surface
 from ...files.segmentations import read_reference
 from ...files.surfaces import read_surface
 from ...geometry.isosurface import mask_surface
@@ -97,7 +97,7 @@ def _shells(model: Model, partial: str | Path | Mesh, structure: str | None) -> 
     names = [each.name for each in model.structures]
     if structure not in (None, *names):
         raise InputError(f"The model has no structure {structure!r}: it has {', '.join(names)}.")
-    if isinstance(partial, Mesh) or suffix_among(Path(partial), SURFACE_SUFFIXES):
+    if isinstance(partial, Mesh) or is_surface(Path(partial)):
         return {names.index(structure or names[0]): partial if isinstance(partial, Mesh) else read_surface(partial)}, 0
     labels = read_reference(partial, model.structures).labels
     present = [index for index in range(len(names)) if (labels.voxels == index + 1).any()]
