@@ -30,6 +30,9 @@ IMPOSSIBLE_SIZE_RATIO = 1.8
 
 T = TypeVar("T")
 
+# For the whole process, since callers may each read a few cases in threads of their own.
+_ROOM_FOR_SCANS = Semaphore(MOST_SCANS_OPEN)
+
 
 def read_training_set(
     cases: CaseSource,
@@ -53,11 +56,9 @@ def read_training_set(
     if not all(isinstance(structure, Structure) for structure in chosen):
         raise InputError("structures must map names to label values or segment names, as in {'femur': 2}")
 
-    room = Semaphore(MOST_SCANS_OPEN)
-
     def read(case: Case) -> tuple[LabelledCase | None, list[str]]:
         faults: list[str] = []
-        with room if images and case.images else nullcontext():
+        with _ROOM_FOR_SCANS if images and case.images else nullcontext():
             return _read_case(case, chosen, names, images, faults), faults
 
     outcomes = in_threads(read, rows, "Reading cases", progress)

@@ -1,15 +1,18 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from scan_forms import motion, save
 
+from FourierSSMLib.core.cases import Case
 from FourierSSMLib.core.errors import InputError
 from FourierSSMLib.files.cases import read_cases
 from FourierSSMLib.files.landmarks import read_landmarks, write_landmarks
 from FourierSSMLib.files.scans import read_scan
 from FourierSSMLib.geometry.volume import Volume
-from FourierSSMLib.model.labelled import read_training_set
+from FourierSSMLib.model.labelled import MOST_SCANS_OPEN, read_training_set
 
 
 def test_the_anatomy_and_structures_follow_from_the_files(knees):
@@ -78,3 +81,18 @@ def test_cleaning_barely_changes_real_labels(data, table, wanted):
         raw = read_scan(labelled.case.segmentation)
         clean, raw = labelled.reference.labels.resampled(raw).voxels == 1, raw.voxels == 2
         assert 2 * (clean & raw).sum() / (clean.sum() + raw.sum()) > 0.998
+
+
+def test_callers_in_several_threads_share_the_limit_on_open_scans(monkeypatch):
+    opened, counts = [], []
+
+    def opening(case, *_):
+        opened.append(case)
+        time.sleep(0.02)  # lets every thread that may enter do so
+        counts.append(len(opened))
+        opened.remove(case)
+
+    monkeypatch.setattr("FourierSSMLib.model.labelled._read_case", opening)
+    with ThreadPoolExecutor(6) as threads:
+        list(threads.map(lambda n: read_training_set([Case(str(n), ("scan",))], ()), range(6)))
+    assert len(counts) == 6 and max(counts) <= MOST_SCANS_OPEN
