@@ -16,7 +16,16 @@ from .folders import bare_name, cases_in, name_unused_scans
 from .inputs import LANDMARK_SUFFIXES, READABLE_SURFACE_SUFFIXES, SCAN_SUFFIXES, reading, suffix_among
 from .output import safe_name
 from .remarks import remarks_among
-from .tables import FAILED_FORMULA, KNOWN_COLUMN, Rows, insert_row, read_numbered_rows, refuse_workbook, write_table
+from .tables import (
+    FAILED_FORMULA,
+    KNOWN_COLUMN,
+    TO_ASCII,
+    Rows,
+    insert_row,
+    read_numbered_rows,
+    refuse_workbook,
+    write_table,
+)
 
 CaseSource = str | Path | Sequence[Case]
 
@@ -144,7 +153,7 @@ def _case(row: dict[str, str], files: dict[str, Path]) -> Case:
         images,
         segmentation,
         landmarks,
-        side and SIDES.get(side.lower(), side),
+        side and SIDES.get(side.translate(TO_ASCII).lower().rstrip("."), side),
         "" if row.get("subject", "").lower() in BLANKS else row["subject"],
         phase,
         {column: cell for column, cell in row.items() if column == "series" or not KNOWN_COLUMN.fullmatch(column)},

@@ -1,4 +1,4 @@
-"""The rows of a case table that are no cases: totals, other summaries, and footnotes."""
+"""The rows of a case table that are no cases: totals and other summaries, footnotes, and a row of units."""
 
 import math
 import re
@@ -14,23 +14,28 @@ _STATISTIC = (
 SUMMARY = re.compile(rf"({_STATISTIC})(?![\w-]|\s*\d+$).*|.+ (total|average|mean|count)|n(\s*[=:(].*)?", re.I | re.S)
 """Such as "Mean (SD)", "control Total" and "n = 12", but not an id such as "SD-01" or "Max 2"."""
 FOOTNOTE = re.compile(r"[*†‡§¹²³].*|#\D.*|(notes?|source|abbreviations|legend|nb)\s*:.*|notes?", re.I | re.S)
-SENTENCE = re.compile(r"\S+\s+\S+\s+\S.*|.+[:=].+", re.S)
-"""Three words, or a definition."""
+SENTENCE = re.compile(r"\S+\s+\S+\s+\S.*|.+[:=].+|[\W_]+", re.S)
+"""Three words, a definition, or a ruled line."""
+UNIT = re.compile(r"[(\[].*[)\]]|units?:?|-*", re.I)
+"""What a row of units has under `id`."""
 AGREEMENT = 1e-3
 """How nearly a figure must equal its column's sum or mean, as a share of it: it may have been rounded."""
 
 
 def remarks_among(rows: Rows, with_files: Collection[int]) -> list[int]:
     """A row that names a file is always a case, and so is one that gives no sign of being anything else."""
-    last_case, remarks = max(with_files, default=math.inf), list[int]()
-    figures = _figures([rows[number] for number in with_files])
+    first_case, last_case = min(with_files, default=0), max(with_files, default=math.inf)
+    figures, remarks = _figures([rows[number] for number in with_files]), list[int]()
     for number, row in rows.items():
         if number in with_files:
             continue
         lead = row.get("id") or next(filter(None, row.values()), "")
         follows_remark = bool(remarks) and remarks[-1] > last_case
         is_footer = number > last_case and (follows_remark or SENTENCE.fullmatch(lead) or _sums_up(row, figures))
-        if is_footer or SUMMARY.fullmatch(lead) or FOOTNOTE.fullmatch(lead):
+        is_units = (
+            number < first_case and UNIT.fullmatch(row.get("id", "")) and not any(map(parse_number, row.values()))
+        )
+        if is_footer or is_units or SUMMARY.fullmatch(lead) or FOOTNOTE.fullmatch(lead):
             remarks.append(number)
     return remarks
 

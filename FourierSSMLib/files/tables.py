@@ -34,6 +34,8 @@ GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<separator>[,.'\s])\d{3}((?P=separato
 FORMULA = re.compile(r"['\s]*[=+\-@]")
 FAILED_FORMULA = re.compile(r"#(NULL!|DIV/0!|VALUE!|REF!|NAME\?|NUM!|SPILL!|CALC!|ERROR!)|Err:5\d\d")
 """What spreadsheets show in its place. Not #N/A, with which people mark what is missing."""
+TO_ASCII = {ord("\N{MINUS SIGN}"): "-"} | {code + 0xFEE0: chr(code) for code in range(ord("!"), ord("~") + 1)}
+"""With the full-width forms that East Asian keyboards type. NFKC would also turn 10\N{SUPERSCRIPT TWO} into 102."""
 CASES_SHEET = "cases"
 
 log = logging.getLogger(__name__)
@@ -55,7 +57,7 @@ class Sheet:
 
 def parse_number(text: str) -> float | None:
     """With a decimal point or comma. None for anything else, and for 1,234, which could be either of two numbers."""
-    text = text.strip().replace("\N{MINUS SIGN}", "-")
+    text = text.strip().translate(TO_ASCII)
     if not NUMBER.fullmatch(text) or THOUSANDS.fullmatch(text):
         return None
     number = float(text.replace(",", "."))

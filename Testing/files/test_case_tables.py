@@ -56,6 +56,9 @@ def summary(folder):
         CLEAN.replace("my scans/", "D:\\Users\\me\\study\\my scans\\"),
         CLEAN.replace("left", "L").replace("right", "Right"),
         unicodedata.normalize("NFD", CLEAN),
+        CLEAN.replace("left", "Lt.").replace("right", "\N{FULLWIDTH LATIN CAPITAL LETTER R}"),
+        CLEAN.replace("BMI\n", "BMI\n,,-,kg/m2\n"),
+        "```csv\n" + CLEAN + "```",
     ],
 )
 def test_a_table_reads_the_same_however_a_spreadsheet_saved_it(tmp_path, text):
@@ -111,7 +114,8 @@ def test_an_unusable_table_is_refused_by_name(tmp_path, content, cause):
 
 def test_numbers_are_parsed_unless_they_are_ambiguous(tmp_path):
     assert list(map(parse_number, ["-1.5", " 1,5", "0,125", "1e3", "\N{MINUS SIGN}2"])) == [-1.5, 1.5, 0.125, 1e3, -2]
-    assert not any(map(parse_number, ["", "nan", "inf", "1e999", "1_0", "1,234", "3 mm"]))
+    assert parse_number("\uff12\uff11\uff0e\uff15") == 21.5
+    assert not any(map(parse_number, ["10\N{SUPERSCRIPT TWO}", "", "nan", "inf", "1e999", "1_0", "1,234", "3 mm"]))
     assert read_table(table(tmp_path, "id;x\n1,5;1,234")) == [{"id": "1,5", "x": "1.234"}]
     grouped = read_table(table(tmp_path, "id;x\na;1,030.25\nb;1.030,25\nc;1\N{NO-BREAK SPACE}030,25\nd;1.030.25"))
     assert [row["x"] for row in grouped] == ["1030.25"] * 3 + ["1.030.25"]
