@@ -8,16 +8,18 @@ from pathlib import Path
 import numpy as np
 
 from ..core.errors import InputError
+from .kinds import kind_by_content, kind_by_name
 
 NIFTI_SUFFIXES = (".nii.gz", ".nii")
 SEGMENTS_SUFFIXES = (".seg.nrrd", ".seg.nhdr")
 PAIR_SUFFIXES = (".hdr.gz", ".hdr")
 """Analyze, and NIfTI in two files."""
 MGH_SUFFIXES = (".mgz", ".mgh")
-ITK_SUFFIXES = (*SEGMENTS_SUFFIXES, ".seq.nrrd", ".nrrd", ".nhdr", ".mha", ".mhd", ".gipl.gz", ".gipl", ".mnc")
+ITK_SUFFIXES = (*SEGMENTS_SUFFIXES, ".seq.nrrd", ".nrrd", ".nhdr", ".mha", ".mhd")
 VOLUME_SUFFIXES = (*ITK_SUFFIXES, *NIFTI_SUFFIXES, *PAIR_SUFFIXES, *MGH_SUFFIXES)
 """One such file is one scan or label map."""
-DETACHED_SUFFIXES = (".img.gz", ".img", ".raw.gz", ".raw", ".zraw")
+IMG_SUFFIXES = (".img.gz", ".img")
+DETACHED_SUFFIXES = (*IMG_SUFFIXES, ".raw.gz", ".raw", ".zraw")
 """The voxels that belong to a .hdr, .nhdr or .mhd."""
 DICOM_SUFFIXES = (".dcm", ".ima")
 """One such file may be a slice, a whole scan or a segmentation."""
@@ -69,6 +71,21 @@ def first_bytes(path: Path) -> bytes:
     return b""
 
 
+def other_of_pair(path: Path) -> Path:
+    """The .img of a .hdr, or the .hdr of an .img. Either may be gzipped."""
+    suffix = suffix_among(path, PAIR_SUFFIXES + IMG_SUFFIXES)
+    stem, others = path.name[: -len(suffix)], IMG_SUFFIXES if suffix in PAIR_SUFFIXES else PAIR_SUFFIXES
+    names = [path.with_name(stem + spelling) for other in others[::-1] for spelling in (other, other.upper())]
+    return next((name for name in names if name.is_file()), names[0])
+
+
+def wrong_kind(path: Path, needed: str, suffixes: Sequence[str]) -> InputError:
+    """For a file whose name is not that of what is `needed`."""
+    kind = "a surface" if is_surface(path) else kind_by_name(path) or kind_by_content(Path(), first_bytes(path))
+    cause = f"is {kind}, which cannot be read" if kind else "cannot be read"
+    return InputError(f"{path}: {cause} as {needed}; the kinds that can are {', '.join(suffixes)}")
+
+
 def check_voxel_count(path: Path, size: Sequence[int]) -> None:
     if math.prod(size) > MAX_VOXELS:
         raise InputError(f"{path}: has {math.prod(size):,} voxels; the limit is {MAX_VOXELS:,}")
@@ -85,11 +102,15 @@ def read_text(path: Path) -> str:
 @contextmanager
 def reading(path: Path, kind: str, *faults: type[Exception]) -> Iterator[None]:
     """Report the system's errors, and the `faults` that a parser raises for a bad file, as the user's file's."""
+    caught: tuple[type[Exception], ...] = (OSError, *faults)
     try:
         yield
     except InputError:
         raise
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror or error})") from error
-    except faults as error:
+    except caught as error:
+        # Parsers raise OSError too, but without a number.
+        if isinstance(error, OSError) and (error.errno or not faults):
+            raise InputError(f"{path}: cannot be read ({error.strerror or error})") from error
+        if (other := kind_by_content(path, first_bytes(path))) not in ("", kind):
+            raise InputError(f"{path}: cannot be read as {kind}; whatever its name says, it is {other}") from error
         raise InputError(f"{path}: cannot be read as {kind}; it is damaged, cut short or of another kind") from error

@@ -1,8 +1,8 @@
-"""Label maps and Slicer's .seg.nrrd: which segments a file holds, and where."""
+"""Label maps, Slicer's .seg.nrrd and DICOM SEG: which segments a file holds, and where."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, takewhile
 from pathlib import Path
 
@@ -10,13 +10,20 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..geometry.tidying import bounds
+from ..geometry.unlabelled import settled
 from ..geometry.volume import Volume
+from .dicom import read_dicom_labels
 from .inputs import suffix_among
-from .scans import check_grid, read_header, read_volumes
+from .itk_images import read_header
+from .nnunet import legend_of
+from .scans import check_grid, holds_dicom, read_volumes
 from .tables import parse_number
+from .zipped import unzipped
 
 MAX_LABELS = 1000
 ROUNDING = 0.01
+BYTE_STEPS = 255
+"""nibabel spreads the values over the whole range of the type that it saves, so each may be half a step off."""
 
 
 @dataclass(frozen=True)
@@ -43,27 +50,59 @@ class LabelMap:
     """Whole numbers within the window. Segments that overlap lie in different layers."""
     segments: list[Segment]
     """Those that are not empty."""
+    trimmed: bool = False
+    """Whether the file leaves out empty slices, so that the ends of its first axis are not the scan's."""
+
+    @property
+    def room(self) -> np.ndarray:
+        """(3, 2): the empty slices before and after the window."""
+        sizes = self.grid.voxels.shape
+        return np.array([(part.start, size - part.stop) for part, size in zip(self.window, sizes, strict=True)])
 
     def mask(self, segments: Sequence[Segment]) -> np.ndarray:
         return np.any([self.layers[segment.layer] == segment.value for segment in segments], axis=0)
 
 
 def read_label_map(path: Path) -> LabelMap:
-    volumes = read_volumes(path)
-    check_grid(volumes[0], str(path))
-    named = _named_segments(path) if suffix_among(path, (".nrrd", ".nhdr")) else []
+    with unzipped(path) as source:
+        if holds_dicom(source) and (found := read_dicom_labels(source)):
+            layers = range(len(found.layers))
+            named = [Segment(value, layer, name.strip()) for value, name in found.names.items() for layer in layers]
+            return replace(_label_map(path, found.layers, named), trimmed=True)
+        volumes = read_volumes(source)
+        named = _named_segments(source) if suffix_among(source, (".nrrd", ".nhdr")) else []
     if len(volumes) > 1 and not named:
         raise InputError(f"{path}: has {len(volumes)} frames or channels, but a label map has one")
-    used = np.any([np.abs(v.voxels) > ROUNDING if v.voxels.dtype.kind == "f" else v.voxels for v in volumes], axis=0)
+    if named:
+        return _label_map(path, volumes, named)
+    legend = legend_of(path)
+    labels = volumes[0] if legend.ignored is None else _without_ignored(path, volumes[0], legend.ignored)
+    return _label_map(path, [labels], [Segment(value, 0, name) for value, name in legend.names.items()])
+
+
+def _label_map(path: Path, volumes: list[Volume], named: list[Segment]) -> LabelMap:
+    check_grid(volumes[0], str(path))
+    whole = [_whole_numbers(volume.voxels, path) for volume in volumes]
+    used = np.any([voxels > 0 for voxels in whole], axis=0)
     if not used.any():
         raise InputError(f"{path}: the segmentation is empty")
     window = bounds(used)
-    layers = [_whole_numbers(volume.voxels[window], path) for volume in volumes]
-    present = [(value, layer) for layer, voxels in enumerate(layers) for value in _values(voxels)]
+    layers = [np.ascontiguousarray(voxels[window]) for voxels in whole]
+    present = [(int(value), n) for n, voxels in enumerate(layers) for value in _values(voxels) if value > 0]
     if len(present) > MAX_LABELS:
         raise InputError(f"{path}: has {len(present):,} different values, so it is a scan and not a segmentation")
     described = {(segment.value, segment.layer): segment for segment in named}
     return LabelMap(volumes[0], window, layers, [described.get(key, Segment(*key)) for key in present])
+
+
+def _without_ignored(path: Path, volume: Volume, ignored: int) -> Volume:
+    check_grid(volume, str(path))
+    labels = volume.with_voxels(_whole_numbers(volume.voxels, path))
+    if not (unlabelled := labels.voxels == ignored).any():
+        return labels
+    if unlabelled.all() or (found := settled(labels, unlabelled)) is None:
+        raise InputError(f"{path}: too much is marked 'ignore' ({ignored}) for the structures' shapes to be known")
+    return labels.with_voxels(found[0]).cropped(found[1])
 
 
 def _named_segments(path: Path) -> list[Segment]:
@@ -86,15 +125,19 @@ def _named_segments(path: Path) -> list[Segment]:
 
 
 def _whole_numbers(voxels: np.ndarray, path: Path) -> np.ndarray:
-    if voxels.dtype.kind == "f":
-        voxels = np.nan_to_num(voxels, posinf=0, neginf=0)
-        if np.abs(voxels - voxels.round()).max() > ROUNDING or np.abs(voxels).max() >= 2**31:
-            raise InputError(f"{path}: its values are not whole numbers; is it a scan, or were labels interpolated?")
-        voxels = voxels.round().astype(np.int32)
-    return np.ascontiguousarray(voxels)
+    if voxels.dtype.kind != "f":
+        return voxels
+    voxels = np.nan_to_num(voxels, posinf=0, neginf=0)
+    values = _values(voxels)
+    rounded, span = values.round(), float(np.ptp(np.r_[values, 0].round()))
+    # Interpolation would give several values near one label. Scaling gives one each.
+    scaled = span < BYTE_STEPS and len(np.unique(rounded)) == len(values)
+    if np.abs(values - rounded).max() > ROUNDING + scaled * span / BYTE_STEPS / 2 or span >= 2**31:
+        raise InputError(f"{path}: its values are not whole numbers; is it a scan, or were labels interpolated?")
+    return voxels.round(out=voxels).astype(np.min_scalar_type(-int(span) - 1))
 
 
-def _values(voxels: np.ndarray) -> list[int]:
-    """Positive values; some tools mark the outside with -1. One voxel of each run of equal ones is enough to sort."""
+def _values(voxels: np.ndarray) -> np.ndarray:
+    """One voxel of each run of equal ones is enough to sort."""
     flat = voxels.ravel()
-    return [int(value) for value in np.unique(np.r_[flat[:1], flat[1:][flat[1:] != flat[:-1]]]) if value > 0]
+    return np.unique(np.r_[flat[:1], flat[1:][flat[1:] != flat[:-1]]])

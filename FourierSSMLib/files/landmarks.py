@@ -14,8 +14,9 @@ from numpy.typing import ArrayLike
 from ..core.cases import Landmarks
 from ..core.errors import InputError
 from ..geometry.volume import Volume
-from .inputs import RAS_TO_LPS, read_text, reading
-from .output import atomic
+from .inputs import RAS_TO_LPS, first_bytes, read_text, reading
+from .kinds import kind_by_content, kind_by_name
+from .output import write_text
 
 PointSource = str | Path | Mapping[str, ArrayLike] | ArrayLike
 Listed = list[tuple[str, np.ndarray | None]]
@@ -23,6 +24,7 @@ Listed = list[tuple[str, np.ndarray | None]]
 
 SCHEMA = "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/Schema/markups-schema-v1.0.3.json#"
 FCSV_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
+FCSV_VERSION = "markups fiducial file version"
 FCSV_PLACED = 2
 TO_LPS = {"LPS": np.ones(3), "1": np.ones(3), "RAS": RAS_TO_LPS, "0": RAS_TO_LPS}
 MILLIMETRES_PER_UNIT = {"mm": 1.0, "um": 0.001}
@@ -91,8 +93,7 @@ def write_landmarks(path: str | Path, landmarks: Landmarks) -> None:
         for name, position in landmarks.items()
     ]
     markups = [{"type": "Fiducial", "coordinateSystem": "LPS", "controlPoints": points}]
-    with atomic(path) as temporary:
-        temporary.write_text(json.dumps({"@schema": SCHEMA, "markups": markups}, indent=1), encoding="utf-8")
+    write_text(path, json.dumps({"@schema": SCHEMA, "markups": markups}, indent=1))
 
 
 def _numbers(labels: Sequence[str]) -> list[int] | None:
@@ -124,6 +125,8 @@ def _named_in_order(listed: Listed, names: Sequence[str], where: str) -> Listed:
 def _listed(source: Any) -> Listed:
     if isinstance(source, str | Path):
         path = Path(source)
+        if kind := kind_by_name(path) or kind_by_content(path, first_bytes(path)):
+            raise InputError(f"{path}: is {kind}, not a Slicer markups file (.mrk.json or .fcsv)")
         text = read_text(path)
         with reading(path, "a Slicer markups file (.mrk.json or .fcsv)", *FAULTS):
             return _from_fcsv(text, path) if path.suffix.lower() == ".fcsv" else _from_json(text, path)
@@ -151,7 +154,10 @@ def _to_lps(system: Any, path: Path) -> np.ndarray:
 
 def _from_json(text: str, path: Path) -> Listed:
     listed: Listed = []
-    for markup in json.loads(text)["markups"]:
+    content = json.loads(text)
+    if not (isinstance(content, dict) and "markups" in content):
+        raise InputError(f"{path}: is a JSON file without markups; save the points from Slicer as .mrk.json")
+    for markup in content["markups"]:
         units = markup.get("coordinateUnits") or "mm"
         scale = MILLIMETRES_PER_UNIT[units if isinstance(units, str) else units[0]]
         to_lps = scale * _to_lps(markup.get("coordinateSystem", "LPS"), path)
@@ -163,10 +169,12 @@ def _from_json(text: str, path: Path) -> Listed:
 
 
 def _from_fcsv(text: str, path: Path) -> Listed:
-    lines = [line for line in text.splitlines() if line.strip(" \t,")]
-    header = dict(re.findall(r'^"?#\s*(\w+)\s*=\s*(.*?)[\s,"]*$', "\n".join(lines).lower(), re.MULTILINE))
-    # Files from before the header named a system are RAS.
-    to_lps = _to_lps(header.get("coordinatesystem", "RAS"), path)
+    # Some programs leave a carriage return within a line. Only in a file without line feeds does it end one.
+    lines = text.replace("\r", "" if "\n" in text.rstrip() else "\n").split("\n")
+    lines = [line for line in lines if line.strip(" \t,")]
+    header = dict(re.findall(r'^"?#\s*([\w ]+?)\s*=\s*(.*?)[\s,"]*$', "\n".join(lines).lower(), re.MULTILINE))
+    # As in Slicer: a file that names no system is LPS, unless it has no version either and so is Slicer 3's.
+    to_lps = _to_lps(header.get("coordinatesystem", "LPS" if FCSV_VERSION in header else "RAS"), path)
     columns = [column.strip(' "') for column in header.get("columns", FCSV_COLUMNS).split(",")]
     listed: Listed = []
     for cells in csv.reader((line for line in lines if not line.lstrip(' "').startswith("#")), skipinitialspace=True):

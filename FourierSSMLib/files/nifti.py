@@ -1,26 +1,37 @@
-"""NIfTI. VTK reads it, because ITK zeroes NaNs, accepts a file that is cut short and rejects a skewed sform."""
+"""NIfTI. VTK reads its header, because ITK zeroes NaNs, accepts a file that is cut short and rejects a skewed sform."""
 
 import gzip
 import logging
+import math
 import struct
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
-from vtkmodules.util.numpy_support import vtk_to_numpy
+from vtkmodules.util.numpy_support import get_numpy_array_type
 from vtkmodules.vtkIOImage import vtkNIFTIImageReader
 
 from ..core.errors import InputError
 from ..geometry.volume import Volume
-from .inputs import RAS_TO_LPS, check_voxel_count
+from .inputs import PAIR_SUFFIXES, RAS_TO_LPS, check_voxel_count, other_of_pair, suffix_among
+from .scan_record import Scan
+from .voxel_data import VoxelData, rescaled
 from .vtk_io import checked
 
 SCANNER_CODE = 1
 MILLIMETRES_PER_UNIT = {1: 1000.0, 3: 0.001}
-SFORM_OFFSET = 280
+DIM_OFFSET, PIXDIM_OFFSET, UNITS_OFFSET, CODES_OFFSET, SFORM_OFFSET = 40, 76, 123, 252, 280
+MAGIC_OFFSET, VOXELS_OFFSET = 344, 352
 SLIGHT_SKEW = 0.035
 """The cosine between two axes, two degrees off square, up to which skew is taken for an error of the header."""
+
+
+def is_analyze(path: Path) -> bool:
+    """Whether a .hdr is of NIfTI's forerunner."""
+    start = next(VoxelData.whole(path).chunks(), b"")
+    return not (start[MAGIC_OFFSET:].startswith((b"ni1", b"n+1")) or start[4:].startswith((b"ni2", b"n+2")))
 
 
 def read_nifti(path: Path) -> list[Volume]:
@@ -28,6 +39,8 @@ def read_nifti(path: Path) -> list[Volume]:
     reader = vtkNIFTIImageReader()
     reader.SetFileName(str(path))
     reader.TimeAsVectorOn()
+    data = VoxelData.whole(other_of_pair(path) if suffix_among(path, PAIR_SUFFIXES) else path)
+    data.check_room(path, 0)
     checked(reader, reader.UpdateInformation)
     header = reader.GetNIFTIHeader()
     size = [max(header.GetDim(axis), 1) if axis <= header.GetDim(0) else 1 for axis in range(1, 8)]
@@ -36,40 +49,66 @@ def read_nifti(path: Path) -> list[Volume]:
     if header.GetDim(0) < 3 or reader.GetNumberOfScalarComponents() != size[3]:
         raise InputError(f"{path}: is not a 3D image of plain numbers")
     affine = _affine(path, header)
-    checked(reader, reader.Update)
-    voxels = vtk_to_numpy(reader.GetOutput().GetPointData().GetScalars()).reshape(*size[2::-1], -1)
-    # VTK turns the stack over where the qform is left-handed.
-    voxels = _rescaled(voxels[:: int(reader.GetQFac())], header.GetSclSlope(), header.GetSclInter())
-    return [Volume(np.ascontiguousarray(frame), affine) for frame in np.moveaxis(voxels, -1, 0)]
+    dtype, start = np.dtype(get_numpy_array_type(reader.GetDataScalarType())), header.GetVoxOffset()
+    start = max(start, VOXELS_OFFSET if data.file == path else 0)
+    data.check_room(path, needed := start + math.prod(size) * dtype.itemsize)
+    voxels = np.frombuffer(data.read(needed), dtype, offset=start).reshape(size[3::-1])
+    if reader.GetSwapBytes():
+        voxels.byteswap(inplace=True)
+    voxels = rescaled(voxels, header.GetSclSlope(), header.GetSclInter())
+    return [Scan(frame, affine, str(path), nifti_placement=_placement(header, affine)) for frame in voxels]
 
 
-def write_sheared_nifti(path: Path, volume: Volume) -> None:
-    """The sform holds the exact grid; the qform, which cannot shear, holds the nearest square one."""
-    left, _, right = np.linalg.svd(volume.affine[:3, :3] / volume.spacing)
-    square = volume.affine.copy()
-    square[:3, :3] = left @ right * volume.spacing
-    sitk.WriteImage(Volume(volume.voxels, square).to_image(), path)
-    zipped = path.suffix.lower() == ".gz"
-    content = bytearray(gzip.decompress(path.read_bytes()) if zipped else path.read_bytes())
-    struct.pack_into("12f", content, SFORM_OFFSET, *(RAS_TO_LPS[:, None] * volume.affine[:3, [2, 1, 0, 3]]).ravel())
-    path.write_bytes(gzip.compress(content, 1, mtime=0) if zipped else content)
+def write_nifti(path: Path, volume: Volume, placement: tuple[tuple[int, bytes], ...]) -> None:
+    """With a scan's `placement`, every program puts it where it puts the scan.
+
+    Otherwise the sform holds the exact grid; the qform, which cannot shear, holds the nearest square one.
+    """
+    if _is_sheared(volume.affine):
+        sform = (RAS_TO_LPS[:, None] * volume.affine[:3, [2, 1, 0, 3]]).astype(np.float32)
+        placement = placement or ((SFORM_OFFSET, sform.tobytes()),)
+        left, _, right = np.linalg.svd(volume.affine[:3, :3] / volume.spacing)
+        square = volume.affine.copy()
+        square[:3, :3] = left @ right * volume.spacing
+        volume = Volume(volume.voxels, square)
+    # ITK writes the header of a corner, and Python the file, because only Python reports a full disk.
+    sitk.WriteImage(volume.cropped(np.s_[0:2, 0:2, 0:2]).to_image(), path)
+    header = VoxelData.whole(path).read(VOXELS_OFFSET)
+    for offset, content in ((DIM_OFFSET, struct.pack("4h", 3, *volume.voxels.shape[::-1])), *placement):
+        header[offset : offset + len(content)] = content
+    with path.open("wb") as file:
+        zipped = path.suffix.lower() == ".gz"
+        with gzip.GzipFile("", "wb", 1, file, mtime=0) if zipped else nullcontext(file) as stream:
+            stream.write(header)
+            stream.write(np.ascontiguousarray(volume.voxels).data)
 
 
-def _rescaled(voxels: np.ndarray, slope: float, intercept: float) -> np.ndarray:
-    if not slope or not np.isfinite([slope, intercept]).all() or (slope, intercept) == (1, 0):
-        return voxels
-    # CT is often stored with an offset. As floats it would take twice the memory.
-    whole = slope == 1 and intercept.is_integer() and voxels.dtype.kind in "iu"
-    if whole and np.abs(intercept + np.array([0, voxels.min(), voxels.max()])).max() < 2**15:
-        return np.add(voxels, int(intercept), dtype=np.int16, casting="unsafe")
-    scaled = np.multiply(voxels, slope, dtype=np.float32)
-    scaled += intercept
-    return scaled
+def _is_sheared(affine: np.ndarray) -> bool:
+    axes = affine[:3, :3] / np.linalg.norm(affine[:3, :3], axis=0)
+    return not np.allclose(axes.T @ axes, np.eye(3), atol=1e-5)
+
+
+def _placement(header: Any, affine: np.ndarray) -> tuple[tuple[int, bytes], ...]:
+    """Nothing for a skewed sform that stands alone: ITK could not open a copy of it."""
+    if header.GetQFormCode() <= 0 and _is_sheared(affine):
+        return ()
+    quaternion = [header.GetQuaternB(), header.GetQuaternC(), header.GetQuaternD()]
+    offset = [header.GetQOffsetX(), header.GetQOffsetY(), header.GetQOffsetZ()]
+    forms = [*quaternion, *offset, *header.GetSRowX(), *header.GetSRowY(), *header.GetSRowZ()]
+    return (
+        (PIXDIM_OFFSET, np.array([header.GetPixDim(axis) for axis in range(4)], np.float32).tobytes()),
+        (UNITS_OFFSET, bytes([header.GetXYZTUnits() & 7])),
+        (
+            CODES_OFFSET,
+            struct.pack("2h", header.GetQFormCode(), header.GetSFormCode()) + np.array(forms, "f4").tobytes(),
+        ),
+    )
 
 
 def _affine(path: Path, header: Any) -> np.ndarray:
     """The grid that Slicer shows, wherever the header has one that Slicer can hold."""
-    pixdim = np.abs([header.GetPixDim(axis) for axis in (1, 2, 3)])
+    signed = np.array([header.GetPixDim(axis) for axis in (1, 2, 3)])
+    pixdim = np.abs(signed)
     sform = np.array([header.GetSRowX(), header.GetSRowY(), header.GetSRowZ()])
     has_qform, has_sform = header.GetQFormCode() > 0, header.GetSFormCode() > 0
     has_sform = has_sform and np.isfinite(sform).all() and np.linalg.det(sform[:, :3]) != 0
@@ -79,6 +118,8 @@ def _affine(path: Path, header: Any) -> np.ndarray:
         to_ras = _qform(header, pixdim)
     else:
         to_ras = np.c_[np.diag(RAS_TO_LPS * pixdim), np.zeros(3)]
+    # A negative voxel size turns its axis round, whichever form gave that axis.
+    to_ras[:, :3] *= np.where(signed < 0, -1, 1)
     millimetres = MILLIMETRES_PER_UNIT.get(header.GetXYZTUnits() & 7, 1.0)
     return np.r_[millimetres * RAS_TO_LPS[:, None] * to_ras[:, [2, 1, 0, 3]], [[0, 0, 0, 1]]]
 

@@ -1,6 +1,6 @@
 """Scans in any of the usual formats."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -10,38 +10,36 @@ import SimpleITK as sitk
 from ..core.errors import InputError
 from ..geometry.volume import Volume
 from .dicom import is_dicom, read_dicom
-from .inputs import NIFTI_SUFFIXES, VOLUME_SUFFIXES, check_voxel_count, existing_file, reading, suffix_among
-from .nifti import read_nifti, write_sheared_nifti
+from .inputs import (
+    DETACHED_SUFFIXES,
+    IMG_SUFFIXES,
+    ITK_SUFFIXES,
+    MGH_SUFFIXES,
+    NIFTI_SUFFIXES,
+    PAIR_SUFFIXES,
+    SCAN_SUFFIXES,
+    VOLUME_SUFFIXES,
+    existing_file,
+    is_surface,
+    other_of_pair,
+    reading,
+    suffix_among,
+    wrong_kind,
+)
+from .itk_images import frames_of, read_image, stored_form
+from .nifti import is_analyze, read_nifti, write_nifti
+from .other_images import read_mgh, read_vtk_image
 from .output import atomic, writable_suffix
+from .scan_record import Scan
+from .voxel_data import STREAM_FAULTS
+from .zipped import unzipped
 
 ScanSource: TypeAlias = str | Path | sitk.Image | Volume
 
 WRITABLE_SUFFIXES = (".seg.nrrd", ".nrrd", ".nii.gz", ".nii", ".mha")
 POSSIBLE_WIDTH_MM = (1.0, 5000.0)
-
-
-@dataclass(frozen=True)
-class Scan(Volume):
-    """A volume that has been read and checked. Reading it again changes and costs nothing."""
-
-    name: str
-    """What messages call it: its file, if it came from one."""
-    other_blocks: tuple[Volume, ...] = ()
-    """Where a series leaves out wide stretches, as between hip, knee and ankle: all but the longest block."""
-
-    @property
-    def blocks(self) -> list["Scan"]:
-        """Each stretch that was scanned, as a scan of its own. Nearly always there is one."""
-        return [Scan(block.voxels, block.affine, self.name) for block in (self, *self.other_blocks)]
-
-    def block_at(self, points: np.ndarray) -> "Scan":
-        """The block that holds most of `points` (n, 3), or else lies nearest to them."""
-
-        def remoteness(block: Scan) -> tuple[float, float]:
-            nearest = block.to_world(np.clip(block.to_index(points), 0, np.array(block.voxels.shape) - 1))
-            return -block.contains(points).sum(), np.linalg.norm(nearest - points, axis=1).mean()
-
-        return min(self.blocks, key=remoteness)
+FINEST_VOXEL_MM = 0.003
+"""A narrower scan is micro-CT if its voxels are coarser than this. If not, its header is in metres."""
 
 
 def read_scan(source: ScanSource, series: str | None = None) -> Scan:
@@ -60,32 +58,40 @@ def read_frames(source: ScanSource, series: str | None = None) -> list[Scan]:
     if isinstance(source, Volume):
         frames = [source]
     elif isinstance(source, sitk.Image):
-        frames = _frames(source, name)
+        frames = frames_of(source, name)
     elif isinstance(source, str | Path):
         frames = read_volumes(Path(source), series)
     else:
         raise InputError(f"the scan must be a path or a SimpleITK image, not {type(source).__name__}")
     check_grid(frames[0], name)
-    return [Scan(_finite(frame, name).voxels, frame.affine, name) for frame in frames]
+    scans = [frame if isinstance(frame, Scan) else Scan(frame.voxels, frame.affine, name) for frame in frames]
+    return [replace(scan, voxels=_finite(scan, name).voxels, name=name) for scan in scans]
 
 
 def read_volumes(path: Path, series: str | None = None) -> list[Volume]:
     """A file's time points or layers, with their values as they stand."""
-    with reading(path, "an image", RuntimeError):
-        if path.is_dir() or (not suffix_among(path, VOLUME_SUFFIXES) and is_dicom(path)):
-            return read_dicom(path, series)
-        if suffix_among(existing_file(path), NIFTI_SUFFIXES):
-            return read_nifti(path)
-        return _frames(read_header(path).Execute(), str(path))
+    with unzipped(path) as source, reading(source, "an image", RuntimeError, ValueError, *STREAM_FAULTS):
+        return read_dicom(source, series) if holds_dicom(source) else _read_file(existing_file(source))
 
 
-def read_header(path: Path) -> sitk.ImageFileReader:
-    reader = sitk.ImageFileReader()
-    reader.SetFileName(str(existing_file(path)))
-    with reading(path, "an image", RuntimeError):
-        reader.ReadImageInformation()
-    check_voxel_count(path, [*reader.GetSize(), reader.GetNumberOfComponents()])
-    return reader
+def holds_dicom(path: Path) -> bool:
+    return path.is_dir() or (not suffix_among(path, VOLUME_SUFFIXES) and is_dicom(path))
+
+
+def _read_file(path: Path) -> list[Volume]:
+    if suffix_among(path, IMG_SUFFIXES) and other_of_pair(path).is_file():
+        path = other_of_pair(path)
+    if suffix_among(path, NIFTI_SUFFIXES) or (suffix_among(path, PAIR_SUFFIXES) and not is_analyze(path)):
+        return read_nifti(path)
+    if suffix_among(path, ITK_SUFFIXES + PAIR_SUFFIXES):
+        return read_image(path)
+    if suffix_among(path, MGH_SUFFIXES):
+        return read_mgh(path)
+    if suffix_among(path, (".vtk",)) and not is_surface(path):
+        return read_vtk_image(path)
+    if suffix_among(path, DETACHED_SUFFIXES):
+        raise InputError(f"{path}: holds bare voxels; name the header that goes with it (.hdr, .mhd or .nhdr)")
+    raise wrong_kind(path, "an image", [suffix for suffix in SCAN_SUFFIXES if not suffix.startswith(".se")])
 
 
 def check_grid(volume: Volume, name: str) -> None:
@@ -94,39 +100,34 @@ def check_grid(volume: Volume, name: str) -> None:
     if not np.isfinite(volume.affine).all() or volume.voxel_volume <= 0.1 * volume.spacing.prod():
         raise InputError(f"{name}: its header gives no usable voxel size and orientation")
     width = (volume.spacing * volume.voxels.shape).max()
-    if not POSSIBLE_WIDTH_MM[0] <= width <= POSSIBLE_WIDTH_MM[1]:
+    if width > POSSIBLE_WIDTH_MM[1] or (width < POSSIBLE_WIDTH_MM[0] and volume.spacing.min() < FINEST_VOXEL_MM):
         raise InputError(f"{name}: its voxel spacing makes it {width:.4g} mm across, an impossible size")
 
 
-def write_scan(path: str | Path, scan: Volume, metadata: dict[str, str] | None = None) -> None:
-    """In the format that the name asks for. Only NRRD keeps `metadata`."""
+def write_scan(
+    path: str | Path, volume: Volume, metadata: dict[str, str] | None = None, scan: Volume | None = None
+) -> None:
+    """In the format that the name asks for. Only NRRD keeps `metadata`.
+
+    A NIfTI file on the grid of a NIfTI `scan` is placed by a copy of the scan's header.
+    """
     suffix = writable_suffix(path, WRITABLE_SUFFIXES)
-    axes = scan.affine[:3, :3] / scan.spacing
-    with atomic(path, RuntimeError) as temporary:
-        if suffix in NIFTI_SUFFIXES and not np.allclose(axes.T @ axes, np.eye(3), atol=1e-5):
-            write_sheared_nifti(temporary, scan)
-            return
-        image = scan.to_image()
-        if metadata and suffix.endswith(".nrrd"):
-            for key, value in metadata.items():
-                image.SetMetaData(key, value)
+    if suffix in NIFTI_SUFFIXES:
+        placement = scan.nifti_placement if isinstance(scan, Scan) and (scan.affine == volume.affine).all() else ()
+        with atomic(path, RuntimeError, *STREAM_FAULTS) as temporary:
+            write_nifti(temporary, volume, placement)
+        return
+    image = volume.to_image()
+    if metadata and suffix.endswith(".nrrd"):
+        for key, value in metadata.items():
+            image.SetMetaData(key, value)
+
+    def is_whole(file: Path) -> bool:
+        data = stored_form(file)[1]
+        return data is not None and data.size() == volume.voxels.nbytes
+
+    with atomic(path, RuntimeError, *STREAM_FAULTS, verify=is_whole) as temporary:
         sitk.WriteImage(image, temporary, useCompression=True, compressionLevel=1)
-
-
-def _frames(image: sitk.Image, name: str) -> list[Volume]:
-    """Time runs along a fourth axis, or along the components as in Slicer's sequences."""
-    components = image.GetNumberOfComponentsPerPixel()
-    if image.GetDimension() == 4 and components == 1:
-        return [Volume.from_image(image[:, :, :, time]) for time in range(image.GetSize()[3])]
-    if image.GetDimension() != 3:
-        raise InputError(f"{name}: is a {image.GetDimension()}D image, but a 3D scan is needed")
-    is_rgb = components in (3, 4) and image.GetPixelID() == sitk.sitkVectorUInt8
-    if is_rgb and not image.HasMetaDataKey("Segment0_Name"):
-        raise InputError(f"{name}: is in colour, but a scan needs plain numbers")
-    volume = Volume.from_image(image)
-    if components == 1:
-        return [volume]
-    return [volume.with_voxels(np.ascontiguousarray(frame)) for frame in np.moveaxis(volume.voxels, -1, 0)]
 
 
 def _finite(scan: Volume, name: str) -> Volume:

@@ -1,6 +1,7 @@
 """Users' segmentations, reduced to the chosen structures, and ours."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,11 @@ from ..core.errors import InputError
 from ..geometry.cuts import flat_ends
 from ..geometry.reference import Reference
 from ..geometry.tidying import bounds, tidied
-from ..geometry.volume import Volume
-from .inputs import SURFACE_SUFFIXES, suffix_among
+from ..geometry.twins import midline, one_side, surface_midline, surface_side
+from ..geometry.volume import LPS_ORDER, Volume
+from .inputs import is_surface, suffix_among
 from .label_maps import LabelMap, read_label_map
+from .scan_record import Scan
 from .scans import write_scan
 from .structures import segments_of
 from .surfaces import read_surface
@@ -28,13 +31,17 @@ def read_reference(
 ) -> Reference:
     """A label map, .seg.nrrd or surface, without stray islands, pin-holes and tunnels; with `scan`, on its grid.
 
-    Some of the structures may be absent, but not all.
+    Some of the structures may be absent, but not all. Where a label holds a left and a right one, `side` says which.
     """
     path = Path(path)
-    if suffix_among(path, SURFACE_SUFFIXES):
-        return _from_surface(path, structures, scan)
+    if is_surface(path):
+        return _from_surface(path, structures, scan, side)
     label_map = read_label_map(path)
-    labels = _painted(label_map, structures, path)
+    if scan is not None and suffix_among(path, (".vtk",)):
+        label_map = _turned_like(scan, label_map)
+    labels = _on_one_side(_painted(label_map, structures, path), label_map, structures, side, path)
+    if isinstance(scan, Scan) and scan.other_blocks:
+        scan = scan.block_at(filling(labels))
     if scan is not None:
         labels = _snapped(labels, label_map, scan, path)
     labels = _with_margin(labels, label_map, scan)
@@ -43,7 +50,9 @@ def read_reference(
     return Reference(labels.with_voxels(labels.voxels.copy()), name=str(path))
 
 
-def write_segmentation(path: str | Path, labels: Volume, structures: Sequence[Structure]) -> None:
+def write_segmentation(
+    path: str | Path, labels: Volume, structures: Sequence[Structure], scan: Volume | None = None
+) -> None:
     """`labels` holds each structure's value. NRRD files also get Slicer's segment names and colours."""
     extent = " ".join(f"0 {size - 1}" for size in labels.voxels.shape[::-1])
     metadata = {
@@ -64,7 +73,7 @@ def write_segmentation(path: str | Path, labels: Volume, structures: Sequence[St
         }
         metadata |= {f"Segment{number}_{field}": text for field, text in fields.items()}
     narrowest = np.min_scalar_type(int(labels.voxels.max()))
-    write_scan(path, labels.with_voxels(labels.voxels.astype(narrowest, copy=False)), metadata)
+    write_scan(path, labels.with_voxels(labels.voxels.astype(narrowest, copy=False)), metadata, scan)
 
 
 def filling(labels: Volume, most: int = 3000) -> np.ndarray:
@@ -73,10 +82,14 @@ def filling(labels: Volume, most: int = 3000) -> np.ndarray:
     return labels.to_world(np.column_stack(np.unravel_index(index[:: len(index) // most + 1], labels.voxels.shape)))
 
 
-def _from_surface(path: Path, structures: Sequence[Structure], scan: Volume | None) -> Reference:
+def _from_surface(path: Path, structures: Sequence[Structure], scan: Volume | None, side: str | None) -> Reference:
     from ..geometry.repair import capped, voxelised
 
     surface = read_surface(path)
+    if (middle := surface_midline(surface)) is not None:
+        surface = surface_side(surface, middle, _needed(side, "surface", path))
+    if isinstance(scan, Scan):
+        scan = scan.block_at(surface.points)
     solid = voxelised(surface, MARGIN_VOXELS)
     if not solid.voxels.any():
         raise InputError(f"{path}: the surface encloses nothing")
@@ -102,6 +115,32 @@ def _painted(label_map: LabelMap, structures: Sequence[Structure], path: Path) -
     return label_map.grid.cropped(label_map.window).with_voxels(voxels)
 
 
+def _on_one_side(
+    labels: Volume, label_map: LabelMap, structures: Sequence[Structure], side: str | None, path: Path
+) -> Volume:
+    """Without the other side's pieces, if some structure is there twice."""
+    for number, structure in enumerate(structures, 1):
+        mask = labels.with_voxels(labels.voxels == number)
+        if mask.voxels.any() and (middle := midline(mask, label_map.layers, label_map.room == 0)) is not None:
+            return one_side(labels, middle, _needed(side, structure.name, path))
+    return labels
+
+
+def _needed(side: str | None, name: str, path: Path) -> str:
+    if side is None:
+        raise InputError(f"{path}: holds two of {name!r}, a left and a right one; say which in the column 'side'")
+    return side
+
+
+def _turned_like(scan: Volume, label_map: LabelMap) -> LabelMap:
+    """ITK writes no directions into a .vtk image. One that has all else of its scan's grid has its directions too."""
+    unturned = scan.affine.copy()
+    unturned[:3, :3] = LPS_ORDER * scan.spacing
+    grid = label_map.grid
+    same = grid.voxels.shape == scan.voxels.shape and np.allclose(grid.affine, unturned, atol=0.01 * scan.spacing.min())
+    return replace(label_map, grid=scan.with_voxels(grid.voxels)) if same else label_map
+
+
 def _snapped(labels: Volume, label_map: LabelMap, scan: Volume, path: Path) -> Volume:
     """Labels drawn on the scan's own grid go back on it exactly, whatever rounding their header has been through."""
     grid = label_map.grid
@@ -122,12 +161,13 @@ def _with_margin(labels: Volume, label_map: LabelMap, scan: Volume | None) -> Vo
 
     A file whose labels touch all six faces was cropped to them. Its scan, or else a flat end, then shows the cuts.
     """
-    sizes = label_map.grid.voxels.shape
-    room = np.array([(part.start, size - part.stop) for part, size in zip(label_map.window, sizes, strict=True)])
+    room = label_map.room
     wanted = MARGIN_VOXELS * np.ceil(scan.spacing.max() / labels.spacing if scan else np.ones(3))
     wanted = np.repeat(wanted[:, None], 2, 1).astype(int)
     flat = flat_ends(labels.voxels)
     cut = flat & room.any() if scan else flat | room.any()
+    if label_map.trimmed:
+        cut[0] = flat[0] & (scan is None)
     margins = np.where(cut, np.minimum(room, wanted), wanted)
     affine = labels.affine.copy()
     affine[:3, 3] = labels.to_world(-margins[:, 0])

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..core.cases import Structure
 from ..core.errors import InputError
-from .inputs import SURFACE_SUFFIXES, suffix_among
+from .inputs import is_surface
 from .label_maps import Segment, read_label_map
 from .output import safe_name
 
@@ -84,7 +84,7 @@ def segments_of(structure: Structure, segments: Sequence[Segment], path: Path) -
 
 def _contents(paths: Sequence[str | Path]) -> Iterator[list[Segment]]:
     """The segments of each file. Surfaces have none, and count only if there is nothing else."""
-    maps = [Path(path) for path in paths if not suffix_among(Path(path), SURFACE_SUFFIXES)]
+    maps = [Path(path) for path in paths if not is_surface(Path(path))]
     faults = []
     for path in maps:
         try:

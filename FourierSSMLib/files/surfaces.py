@@ -1,4 +1,4 @@
-"""Surface files: VTP, VTK, STL, PLY and OBJ."""
+"""Surface files: VTP, VTK, STL, PLY and OBJ; for reading, VTU and VRML too."""
 
 import re
 from importlib import import_module
@@ -11,44 +11,58 @@ from vtkmodules.vtkCommonDataModel import vtkPolyData
 
 from ..core.errors import InputError
 from ..geometry.mesh import Mesh
-from .inputs import MAX_SURFACE_BYTES, RAS_TO_LPS, SURFACE_SUFFIXES, existing_file, reading, suffix_among
+from .inputs import (
+    MAX_SURFACE_BYTES,
+    RAS_TO_LPS,
+    READABLE_SURFACE_SUFFIXES,
+    SURFACE_SUFFIXES,
+    VRML_SUFFIXES,
+    existing_file,
+    first_bytes,
+    reading,
+    suffix_among,
+    wrong_kind,
+)
 from .output import atomic, writable_suffix
 from .vtk_io import checked
 
 VTK_CLASSES = {
     ".vtp": ("vtkIOXML", "vtkXMLPolyData"),
     ".vtk": ("vtkIOLegacy", "vtkPolyData"),
+    ".vtu": ("vtkIOXML", "vtkXMLUnstructuredGrid"),
     ".stl": ("vtkIOGeometry", "vtkSTL"),
     ".ply": ("vtkIOPLY", "vtkPLY"),
     ".obj": ("vtkIOGeometry", "vtkOBJ"),
 }
+LEGACY_READERS = {
+    b"POLYDATA": "vtkPolyDataReader",
+    b"UNSTRUCTURED_GRID": "vtkUnstructuredGridReader",
+    b"STRUCTURED_GRID": "vtkStructuredGridReader",
+}
 PLY_TYPES = {"char": "i1", "uchar": "u1", "int": "i4", "uint": "u4", "float": "f4"}
 """Those that numpy does not know by the same name."""
 LPS_TAG = "SPACE=LPS"
-HEADER_BYTES = 1024
+LEGACY_VERSION = 42
+"""As Slicer writes .vtk: most other programs cannot read version 5.1."""
+STL_HEADER_BYTES, STL_TRIANGLE_BYTES = 84, 50
+FAULTS = (RuntimeError, LookupError, ValueError)
 
 
 def read_surface(path: str | Path) -> Mesh:
     """In LPS, mended and facing outwards. An open surface stays open. An untagged one is LPS, as in Slicer."""
-    from vtkmodules.vtkFiltersCore import vtkTriangleFilter
-
     from ..geometry.repair import mended
 
     path = existing_file(path, MAX_SURFACE_BYTES)
-    if not (suffix := suffix_among(path, SURFACE_SUFFIXES)):
-        raise InputError(f"{path}: is not a surface file ({', '.join(SURFACE_SUFFIXES)})")
-    reader, triangles = _vtk(suffix, "Reader"), vtkTriangleFilter()
-    reader.SetFileName(str(path))
-    with reading(path, "a surface", RuntimeError, LookupError, ValueError):
-        if suffix == ".ply" and _ply_is_short(path.read_bytes()):
-            raise ValueError("VTK's reader would crash")
-        checked(reader, reader.Update)
-        is_ras = _is_ras(path, reader.GetOutput())
-    triangles.SetInputData(reader.GetOutput())
-    triangles.Update()
-    if not triangles.GetOutput().GetNumberOfPolys():
+    if not (suffix := suffix_among(path, READABLE_SURFACE_SUFFIXES)):
+        raise wrong_kind(path, "a surface", READABLE_SURFACE_SUFFIXES)
+    with reading(path, "a surface", *FAULTS):
+        content = _read_vrml(path) if suffix in VRML_SUFFIXES else _read(path, suffix)
+        if not content.GetNumberOfPoints():
+            raise ValueError("VTK finds nothing in a file of another kind, and says nothing")
+    is_ras, triangles = _is_ras(path, content), _triangles(content)
+    if not triangles.GetNumberOfPolys():
         raise InputError(f"{path}: holds no triangles")
-    mesh = Mesh.from_polydata(triangles.GetOutput())
+    mesh = Mesh.from_polydata(triangles)
     in_range = mesh.faces.min() >= 0 and mesh.faces.max() < len(mesh.points)
     if not (in_range and np.isfinite(mesh.points).all() and mesh.area > 0):
         raise InputError(f"{path}: its triangles make no surface; the file is damaged")
@@ -59,6 +73,8 @@ def write_surface(path: str | Path, surface: vtkPolyData) -> None:
     """In the format that the name asks for, tagged LPS in the way that Slicer reads."""
     suffix = writable_suffix(path, SURFACE_SUFFIXES)
     writer = _vtk(suffix, "Writer")
+    if suffix in (".stl", ".ply"):
+        surface = _triangles(surface)
     writer.SetInputData(_tagged(surface) if suffix == ".vtp" else surface)
     if suffix == ".vtp":
         writer.SetCompressionLevel(1)
@@ -67,11 +83,94 @@ def write_surface(path: str | Path, surface: vtkPolyData) -> None:
     elif suffix != ".obj":
         writer.SetHeader(LPS_TAG)
         writer.SetFileTypeToBinary()
-    with atomic(path, RuntimeError) as temporary:
+    if suffix == ".vtk":
+        writer.SetFileVersion(LEGACY_VERSION)
+    with atomic(path, *FAULTS, verify=lambda file: _is_whole(file, suffix, surface)) as temporary:
         writer.SetFileName(str(temporary))
         checked(writer, writer.Write)
         if suffix == ".obj":
             temporary.write_bytes(f"# {LPS_TAG}\n".encode() + temporary.read_bytes())
+
+
+def _read(path: Path, suffix: str) -> Any:
+    """A legacy .vtk may hold any kind of data set."""
+    if suffix == ".ply" and _ply_is_short(path.read_bytes()):
+        raise ValueError("VTK's reader would crash")
+    grid = suffix == ".vtk" and re.search(rb"(?im)^\s*DATASET\s+(\w+)", first_bytes(path))
+    if grid and grid[1].upper() not in LEGACY_READERS:
+        raise InputError(f"{path}: is a VTK file of {grid[1].decode().lower().replace('_', ' ')}, not a surface")
+    reader = (
+        _vtk(suffix, "Reader")
+        if not grid
+        else getattr(import_module("vtkmodules.vtkIOLegacy"), LEGACY_READERS[grid[1].upper()])()
+    )
+    reader.SetFileName(str(path))
+    checked(reader, reader.Update)
+    return reader.GetOutput()
+
+
+def _read_vrml(path: Path) -> vtkPolyData:
+    """All the shapes of the scene, where its transforms put them."""
+    from vtkmodules.vtkCommonTransforms import vtkTransform
+    from vtkmodules.vtkFiltersCore import vtkAppendPolyData
+    from vtkmodules.vtkFiltersGeneral import vtkTransformPolyDataFilter
+    from vtkmodules.vtkIOImport import vtkVRMLImporter
+
+    if not first_bytes(path).startswith(b"#VRML V2"):
+        raise ValueError("VTK reads only version 2")
+    importer, shapes = vtkVRMLImporter(), vtkAppendPolyData()
+    importer.SetFileName(str(path))
+    if not importer.Update():
+        raise RuntimeError("vtkVRMLImporter failed")
+    for actor in importer.GetRenderer().GetActors():
+        if actor.GetMapper():
+            placed, transform = vtkTransformPolyDataFilter(), vtkTransform()
+            transform.SetMatrix(actor.GetMatrix())
+            actor.GetMapper().Update()
+            placed.SetInputData(actor.GetMapper().GetInput())
+            placed.SetTransform(transform)
+            shapes.AddInputConnection(placed.GetOutputPort())
+    if not shapes.GetNumberOfInputConnections(0):
+        raise InputError(f"{path}: holds no triangles")
+    shapes.Update()
+    return shapes.GetOutput()
+
+
+def _triangles(content: Any) -> vtkPolyData:
+    """Of a grid of solid cells, such as a finite-element mesh, those of its outside."""
+    from vtkmodules.vtkFiltersCore import vtkTriangleFilter
+
+    if not content.IsA("vtkPolyData"):
+        from vtkmodules.vtkFiltersGeometry import vtkDataSetSurfaceFilter
+
+        outside = vtkDataSetSurfaceFilter()
+        outside.SetInputData(content)
+        outside.Update()
+        content = outside.GetOutput()
+    triangles = vtkTriangleFilter()
+    triangles.SetInputData(content)
+    triangles.Update()
+    return triangles.GetOutput()
+
+
+def _is_whole(path: Path, suffix: str, surface: vtkPolyData) -> bool:
+    """VTK's writers miss a failure to write their last bytes."""
+    content = path.read_bytes()
+    if suffix == ".stl":
+        return len(content) == STL_HEADER_BYTES + STL_TRIANGLE_BYTES * surface.GetNumberOfPolys()
+    if suffix == ".ply":
+        return not _ply_is_short(content)
+    if suffix == ".vtp":
+        return content.endswith((b"</VTKFile>\n", b"</VTKFile>\r\n"))
+    return content.endswith(b"\n") and _census(_read(path, suffix), suffix) == _census(surface, suffix)
+
+
+def _census(surface: vtkPolyData, suffix: str) -> list[int]:
+    """What a file that is cut between two of its parts has fewer of."""
+    if suffix == ".obj":
+        return [_triangles(surface).GetNumberOfPolys()]
+    data = (surface.GetPointData(), surface.GetCellData(), surface.GetFieldData())
+    return [surface.GetNumberOfCells(), *(part.GetNumberOfArrays() for part in data)]
 
 
 def _vtk(suffix: str, role: str) -> Any:
@@ -97,8 +196,7 @@ def _ply_is_short(content: bytes) -> bool:
 def _is_ras(path: Path, surface: vtkPolyData) -> bool:
     if space := vtkStringArray.SafeDownCast(surface.GetFieldData().GetAbstractArray("SPACE")):
         return space.GetNumberOfValues() > 0 and space.GetValue(0) == "RAS"
-    with path.open("rb") as file:
-        return bool(re.search(rb"SPACE\s*=\s*RAS", file.read(HEADER_BYTES)))
+    return bool(re.search(rb"SPACE\s*=\s*RAS", first_bytes(path)))
 
 
 def _tagged(surface: vtkPolyData) -> vtkPolyData:

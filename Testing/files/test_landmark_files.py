@@ -70,7 +70,7 @@ def test_landmarks_that_leave_doubt_are_refused_with_the_cause(tmp_path, labels,
         read_landmarks(markups(tmp_path / "bad.mrk.json", labels, points), NAMES)
 
 
-@pytest.mark.parametrize("system, sign", [("LPS", 1), ("RAS", -1), ("1", 1), ("0", -1), (None, -1)])
+@pytest.mark.parametrize("system, sign", [("LPS", 1), ("RAS", -1), ("1", 1), ("0", -1), (None, 1)])
 def test_fcsv_of_any_age_is_read_in_its_own_system(tmp_path, system, sign):
     lines = ["# Markups fiducial file version = 4.10", f"# CoordinateSystem = {system}" if system else ""]
     lines += [f"1,{sign * x},{sign * y},{z},0,0,0,1,1,1,0,{n},," for n, (x, y, z) in zip(NAMES, POINTS, strict=True)]

@@ -1,0 +1,72 @@
+"""DICOM, classic or enhanced, loose or zipped. Each frame is placed by its own header, so tilt and gaps stay true."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from ...core.errors import InputError
+from ...geometry.volume import Volume
+from ..inputs import DICOM_SUFFIXES, first_bytes, suffix_among
+from .assembly import assembled
+from .headers import Header, has_preamble, read_header
+from .segments import DicomSegments, read_segments
+from .series import chosen_stack
+
+MAX_FILES = 100_000
+FIRST_TAGS = tuple(bytes([8, 0, element, 0]) for element in (0x00, 0x05, 0x08, 0x16))
+"""How a file without a preamble starts."""
+
+
+def is_dicom(path: Path) -> bool:
+    return path.is_file() and (
+        has_preamble(path) or bool(suffix_among(path, DICOM_SUFFIXES)) or first_bytes(path).startswith(FIRST_TAGS)
+    )
+
+
+def headers_in(folder: Path, pattern: str = "**/*") -> Iterator[Header]:
+    """Of the DICOM files in a folder and below it. Other files are passed over."""
+    for count, path in enumerate(folder.glob(pattern)):
+        if count > MAX_FILES:
+            raise InputError(f"{folder}: holds more than {MAX_FILES:,} files; name the folder of one scan")
+        if not path.name.startswith(".") and is_dicom(path):
+            yield read_header(path)
+
+
+def study_in(path: Path) -> str | None:
+    """The UID of the study of a DICOM image, or of the first in a folder or below it, if there is one."""
+    headers = headers_in(path) if path.is_dir() else [read_header(path)]
+    return next((header.text("StudyInstanceUID") for header in headers if header.is_image), None)
+
+
+def series_of(path: Path) -> str | None:
+    """What the files of one scan have in common. None if this one holds no image."""
+    header = read_header(path)
+    return header.text("SeriesInstanceUID") if header.is_image else None
+
+
+def read_dicom(path: Path, series: str | None) -> list[Volume]:
+    """One volume per time point. `path` is a folder, or any one file of the series."""
+    if path.is_dir():
+        return _volumes(path, list(headers_in(path)), series)
+    named = read_header(path)
+    if named.objection:
+        raise InputError(f"{path}: cannot be read as a scan; it is {named.objection}")
+    # A file of many frames is often kept by itself, in a folder with much else below it.
+    beside = headers_in(path.parent, "*" if named.count > 1 else "**/*")
+    return _volumes(path, [named, *(header for header in beside if header.path != path)], series, named)
+
+
+def read_dicom_labels(path: Path) -> DicomSegments | None:
+    """A DICOM segmentation: the file itself, or the only one in a folder. None if there is none."""
+    found = [one for one in (headers_in(path) if path.is_dir() else [read_header(path)]) if one.is_segmentation]
+    if len(found) > 1:
+        names = ", ".join(sorted(header.path.name for header in found))
+        raise InputError(f"{path}: holds several DICOM segmentations; name one of them: {names}")
+    return read_segments(found[0]) if found else None
+
+
+def _volumes(path: Path, headers: list[Header], series: str | None, named: Header | None = None) -> list[Volume]:
+    frames = [frame for header in headers if not header.objection for frame in header.frames]
+    if not frames:
+        others = "; ".join(sorted({header.objection for header in headers}))
+        raise InputError(f"{path}: holds no DICOM images" + (f" that make a scan, only {others}" if others else ""))
+    return assembled(path, chosen_stack(path, frames, series, named))
