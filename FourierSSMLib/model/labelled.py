@@ -104,7 +104,13 @@ def _read_case(
     scan = scans[0] if scans else None
     landmarks = _attempt(problems, read_landmarks, case.landmarks, names) if case.landmarks else None
     if landmarks and scan:
-        _attempt(problems, check_landmarks_in_scan, landmarks, scan, str(case.landmarks))
+        _attempt(
+            problems,
+            check_landmarks_in_scan,
+            landmarks,
+            scan.block_at(np.array([*landmarks.values()])),
+            str(case.landmarks),
+        )
     # Without structures, it has been said already what is wrong with the segmentations.
     reference = _attempt(problems, _whole_reference, case, structures, scan) if structures else None
     if reference is None or problems:
@@ -112,7 +118,8 @@ def _read_case(
     labels = reference.labels
     if landmarks and _strays(landmarks, labels):
         problems.append(f"{case.landmarks}: the landmarks lie nowhere near the labels of {case.segmentation}")
-    near = [scan.cropped(scan.window(labels.corners, SCAN_MARGIN_MM)) for scan in scans if scan]
+    blocks = [scan.block_at(filling(labels)) for scan in scans if scan]
+    near = [block.cropped(block.window(labels.corners, SCAN_MARGIN_MM)) for block in blocks]
     for path, part in zip(case.images, near, strict=False):
         if not part.voxels.size:
             problems.append(f"{path}: lies nowhere near the labels of {case.segmentation}")
@@ -123,7 +130,7 @@ def _read_case(
 def _whole_reference(case: Case, structures: Sequence[Structure], scan: Volume | None) -> Reference:
     if case.segmentation is None:
         raise InputError(f"case {case.id!r}: has no segmentation")
-    reference = read_reference(case.segmentation, structures, scan)
+    reference = read_reference(case.segmentation, structures, scan, case.side)
     absent = [each.name for number, each in enumerate(structures, 1) if not (reference.labels.voxels == number).any()]
     if absent:
         raise InputError(f"{case.segmentation}: has no {', '.join(absent)}; --structure chooses what is modelled")

@@ -145,7 +145,7 @@ class Header(Attributes):
         from pydicom.uid import UID
 
         name = UID(self.text("SOPClassUID"), validation_mode=0).name
-        kind = f"a DICOM {name.partition(' Storage')[0]} file" if " Storage" in name else "a DICOM file"
+        kind = f"a DICOM {name.rpartition(' Storage')[0]} file" if " Storage" in name else "a DICOM file"
         if not self.is_image:
             return kind
         if self.number("SamplesPerPixel") > 1 or "PALETTE" in self.text("PhotometricInterpretation"):
