@@ -10,6 +10,7 @@ _PUBLIC = {
     "InputError": "core.errors",
     "Model": "model.model",
     "Result": "model.result",
+    "accept": "workflows.batch.accepting",
     "analyze": "workflows.analysis",
     "build": "model.building",
     "complete": "workflows.completion",

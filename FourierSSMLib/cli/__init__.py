@@ -15,6 +15,7 @@ COMMANDS = {
     "demo": "try it on synthetic knees: build, segment, score and draw",
     "build": "learn a model from labelled cases",
     "segment": "segment one scan, or every scan of a table or folder",
+    "accept": "record that you have checked results, and that they are right",
     "evaluate": "cross-validate, to see how well your cases would train a model",
     "analyze": "measure a cohort, compare its groups and write a report",
     "complete": "restore the missing part of a shape",

@@ -13,7 +13,6 @@ from .options import MODES_HELP, add_segment_options, count, modes, segment_opti
 from .terminal import print_fields
 
 MOST_REASONS_SHOWN = 20
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, progress: Progress) -> int:
     from ..files.inputs import VOLUME_SUFFIXES, suffix_among
+    from ..files.tables import TABLE_SUFFIXES
 
     options = segment_options(arguments) | {name: getattr(arguments, name) for name in ("series", "modes", "overwrite")}
     source, output = arguments.source, arguments.output
@@ -51,18 +51,24 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
 def _one(arguments: argparse.Namespace, options: dict[str, Any], progress: Progress) -> int:
     from ..core.cases import Case
     from ..model.model import load
+    from ..workflows.batch.outputs import PAGE, frames_folder, picture_file
+    from ..workflows.batch.rows import FRAME_COUNT_COLUMN
     from ..workflows.batch.scan import segment_file
 
     if arguments.also and arguments.search != "nmi":
         logging.getLogger(__name__).warning("only --search nmi uses further scans, so --also has no effect")
     case = Case("", (arguments.source, *arguments.also), landmarks=arguments.landmarks, side=arguments.side)
     options |= {"corrections": arguments.corrections, "progress": progress}
-    print_fields(segment_file(load(arguments.model), case, arguments.output, **options) | {"saved": arguments.output})
+    output = arguments.output
+    row = segment_file(load(arguments.model), case, output, **options)
+    look = {"page": frames_folder(output) / PAGE} if row.get(FRAME_COUNT_COLUMN) else {"picture": picture_file(output)}
+    print_fields(row | look | {"saved": output})
     return 0
 
 
 def _many(arguments: argparse.Namespace, options: dict[str, Any], progress: Progress) -> int:
     from ..workflows.batch.cohort import RESULTS_TABLE, segment_cases
+    from ..workflows.batch.outputs import PAGE
 
     for name, advice in (
         ("landmarks", "use a landmarks column"),
@@ -76,6 +82,7 @@ def _many(arguments: argparse.Namespace, options: dict[str, Any], progress: Prog
     for status, label, stream in (("review", "review", sys.stdout), ("failed", "error", sys.stderr)):
         for row in [row for row in rows if row["status"] == status][:MOST_REASONS_SHOWN]:
             print(f"{label}: {row['id']}: {row['reason']}", file=stream)
+    print(f"To check the results, open {arguments.output / PAGE}")
     tally = Counter(row["status"] for row in rows)
     print(
         f"{tally['ok']} ok, {tally['review']} to review, {tally['failed']} failed: {arguments.output / RESULTS_TABLE}"

@@ -5,15 +5,23 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..core.errors import InputError
-from .output import atomic
+from .imprints import IMPRINTS, Imprints, are_same, read_imprints
+from .inputs import VOLUME_SUFFIXES, suffix_among
+from .output import SCRATCH_PREFIX, standing_for, write_text, writing
+from .output import scratch_folder as scratch_folder
 from .schema import NUMBER_OR_TEXT, TEXT, Tree, many, migrated, named, optional, record
 
 RECORDS_FOLDER = ".fourierssm"
+FORMAT_1_ROUNDING_ML = 0.00051
+"""Its rows give volumes to the microlitre."""
+
+Labels = dict[str, Imprints]
+"""By the name of each label map of a result: one, or for a cine also one a frame."""
 
 
 def digest(path: Path) -> str:
@@ -34,6 +42,17 @@ class Provenance:
     """Each file's digest."""
     replaced: dict[str, str] = field(default_factory=dict)
     """The digests of the files that those replaced, and that a run killed at that moment leaves in place."""
+    corrections: str = ""
+    """The one of `own_clicks` that is of corrections."""
+    scans: str = ""
+    """A digest of the scans that a batch last saw with this result."""
+    labels: Labels = field(default_factory=dict)
+    """As they were made, and as `row` describes them."""
+    accepted: Labels = field(default_factory=dict)
+    """As they were when the user accepted them."""
+    remeasured: Labels = field(default_factory=dict)
+    """As they were when an edit was last measured and drawn."""
+    remeasured_row: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, output: Path) -> "Provenance":
@@ -47,31 +66,114 @@ class Provenance:
         except (OSError, AttributeError, LookupError, TypeError, ValueError):
             return cls()
 
+    def save(self, output: Path) -> None:
+        write_text(_record_file(output), json.dumps({"version": len(_MIGRATIONS) + 1} | _SCHEMA.write(self)))
+
     def owns(self, name: str, content: str) -> bool:
         return content in (self.written.get(name), self.replaced.get(name))
 
-    def edits(self, folder: Path) -> list[str] | None:
-        """The files that the user has changed; None if any is missing or was never brought up to date."""
-        present = {name: digest(folder / name) for name in self.written if (folder / name).is_file()}
-        changed = [name for name, content in present.items() if content != self.written[name]]
-        if len(present) < len(self.written) or any(self.owns(name, present[name]) for name in changed):
-            return None
-        return changed
-
 
 def _record_2(tree: Tree) -> Tree:
-    return tree | {key: list(tree[key].items()) for key in ("row", "written", "replaced")}
+    # Format 1 did not say whether a lone digest was of landmarks or of corrections. The guess that loses no work:
+    added = {"corrections": "".join(tree["own_clicks"][-1:]), "scans": ""}
+    empty: Tree = {key: [] for key in ("labels", "accepted", "remeasured", "remeasured_row")}
+    return tree | added | empty | {key: list(tree[key].items()) for key in ("row", "written", "replaced")}
 
 
 _MIGRATIONS = (_record_2,)
+_ROW = named(optional(NUMBER_OR_TEXT))
 _SCHEMA = record(
     Provenance,
     key=TEXT,
-    row=named(optional(NUMBER_OR_TEXT)),
+    row=_ROW,
     own_clicks=many(TEXT),
     written=named(TEXT),
     replaced=named(TEXT),
+    corrections=TEXT,
+    scans=TEXT,
+    labels=named(IMPRINTS),
+    accepted=named(IMPRINTS),
+    remeasured=named(IMPRINTS),
+    remeasured_row=_ROW,
 )
+
+
+class Standing:
+    """What has become of a result since `segment` wrote it. Its files are read once, and only if needed."""
+
+    def __init__(self, output: Path) -> None:
+        self.output, self.record = output, Provenance.of(output)
+
+    @cached_property
+    def _present(self) -> dict[str, str]:
+        folder = self.output.parent
+        return {name: digest(folder / name) for name in self.record.written if (folder / name).is_file()}
+
+    @property
+    def exists(self) -> bool:
+        """Whether its label map is there, and is not an older one that a killed run failed to replace."""
+        name = self.output.name
+        is_there = bool(self.record.row) and name in self._present
+        return is_there and (self._present[name] == self.record.written[name] or name in self.changed)
+
+    @property
+    def is_as_written(self) -> bool:
+        return self.exists and self._present == self.record.written
+
+    @property
+    def changed(self) -> list[str]:
+        """The files that the user has saved over, if only with the same voxels."""
+        return [name for name, content in self._present.items() if not self.record.owns(name, content)]
+
+    @property
+    def label_maps(self) -> list[str]:
+        return [name for name in self._present if suffix_among(Path(name), VOLUME_SUFFIXES)]
+
+    @cached_property
+    def labels(self) -> Labels:
+        """As they are now, without those of a file that is empty or damaged."""
+        labels = {}
+        for name in self.label_maps:
+            if name in self.record.labels and self._present[name] == self.record.written[name]:
+                labels[name] = self.record.labels[name]
+            else:
+                with suppress(InputError):
+                    labels[name] = read_imprints(self.output.parent / name)
+        return labels
+
+    @cached_property
+    def edited(self) -> list[str]:
+        """The label maps that no longer hold the voxels that we made."""
+        return [name for name in self.label_maps if name in self.changed and not self._is_as_made(name)]
+
+    @property
+    def is_accepted(self) -> bool:
+        return bool(self.record.accepted) and not self.unlike(self.record.accepted)
+
+    def unlike(self, then: Labels) -> list[str]:
+        """The label maps that are not as they were then."""
+        now = self.labels
+        return [
+            name for name in self.label_maps if not (name in now and name in then and are_same(then[name], now[name]))
+        ]
+
+    def _is_as_made(self, name: str) -> bool:
+        if self.record.labels or name != self.output.name or name not in self.labels:
+            return name not in self.unlike(self.record.labels)
+        # Of its labels, format 1 kept only each structure's volume.
+        row, volumes = self.record.row, [segment.volume_ml for segment in self.labels[name]]
+        recorded = [
+            row.get(column.replace("_area_mm2", "_volume_ml")) for column in row if column.endswith("_area_mm2")
+        ]
+        return all(min(abs(one - each) for each in volumes) < FORMAT_1_ROUNDING_ML for one in recorded if one)
+
+
+def standing_doubt(output: Path) -> str:
+    """Why `segment` asked for review of these labels. Empty if it did not, or they were since edited or accepted."""
+    standing = Standing(output)
+    if standing.record.row.get("status") != "review" or standing.is_accepted:
+        return ""
+    return "" if output.name in standing.edited and output.name in standing.labels else standing.record.row["reason"]
 
 
 def is_untouched(output: Path) -> bool:
@@ -87,56 +189,61 @@ def refuse_replacing(output: Path, *companions: str) -> None:
             raise _refusal(file, name in provenance.written)
 
 
-@contextmanager
-def scratch_folder(folder: Path, prefix: str = ".writing-") -> Iterator[Path]:
-    """A temporary folder inside `folder`, and so on the same disk. If the block fails, a new `folder` goes too."""
-    is_new = not folder.exists()
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        with TemporaryDirectory(prefix=prefix, dir=folder, ignore_cleanup_errors=True) as scratch:
-            yield Path(scratch)
-    finally:
-        if is_new:
-            with suppress(OSError):
-                folder.rmdir()
-
-
 def publish(staged: Path, output: Path, overwrite: bool, provenance: Provenance | None = None) -> None:
     """Move the files under `staged` to `output`'s folder, or none of them if one would replace a user's work."""
-    files = {file.relative_to(staged).as_posix(): file for file in sorted(staged.rglob("*")) if file.is_file()}
-    _move_in(files, output, overwrite, provenance or Provenance())
+    _move_in(_files_under(staged), output, overwrite, provenance or Provenance())
+
+
+def amend(staged: Path, output: Path, provenance: Provenance) -> None:
+    """`publish` for only some of a result's files. The rest stay, and so does any of these that is the user's."""
+    files = {
+        name: file
+        for name, file in _files_under(staged).items()
+        if not (output.parent / name).exists() or provenance.owns(name, digest(output.parent / name))
+    }
+    _move_in(files, output, False, provenance, provenance.written)
 
 
 @contextmanager
 def draft_of(output: Path, overwrite: bool) -> Iterator[Path]:
     """`publish` for a lone file. It is written in its final folder, so that relative paths within it hold."""
-    draft = output.with_name(f".writing-{output.name}")
+    draft = output.with_name(SCRATCH_PREFIX + output.name)
     try:
-        yield draft
+        with standing_for(draft, output):
+            yield draft
         _move_in({output.name: draft}, output, overwrite, Provenance())
     finally:
         draft.unlink(missing_ok=True)
 
 
-def _move_in(files: dict[str, Path], output: Path, overwrite: bool, provenance: Provenance) -> None:
+def _files_under(staged: Path) -> dict[str, Path]:
+    return {file.relative_to(staged).as_posix(): file for file in sorted(staged.rglob("*")) if file.is_file()}
+
+
+def _move_in(
+    files: dict[str, Path], output: Path, overwrite: bool, provenance: Provenance, staying: dict[str, str] | None = None
+) -> None:
     folder, earlier = output.parent, Provenance.of(output)
-    written = {name: digest(file) for name, file in files.items()}
-    present = {name: digest(folder / name) for name in written if (folder / name).exists()}
+    written = (staying or {}) | {name: digest(file) for name, file in files.items()}
+    present = {name: digest(folder / name) for name in files if (folder / name).exists()}
     for name, content in present.items():
         if not (overwrite or content == written[name] or earlier.owns(name, content)):
             raise _refusal(folder / name, name in earlier.written)
+    # Whatever needs room on the disk comes before the first file is replaced.
+    with writing(output):
+        for name in files:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    # The record goes first: were we killed after moving a file but before recording it, it would seem the user's.
+    with standing_for(_record_file(output), output):
+        replace(provenance, written=written, replaced=present, accepted=earlier.accepted).save(output)
+    for name in sorted(files, key=lambda name: name == output.name):
+        with writing(folder / name):
+            files[name].replace(folder / name)
     for name in earlier.written.keys() - written.keys():
         # Such as the surface of a structure that the last model had. A record is no licence outside its folder.
         stale = (folder / name).resolve()
         if stale.is_relative_to(folder.resolve()) and stale.is_file() and earlier.owns(name, digest(stale)):
             stale.unlink()
-    # The record goes first: were we killed after moving a file but before recording it, it would seem the user's.
-    with atomic(_record_file(output)) as temporary:
-        tree = _SCHEMA.write(replace(provenance, written=written, replaced=present))
-        temporary.write_text(json.dumps({"version": len(_MIGRATIONS) + 1} | tree))
-    for name in sorted(written, key=lambda name: name == output.name):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        files[name].replace(folder / name)
 
 
 def _record_file(output: Path) -> Path:
@@ -146,9 +253,3 @@ def _record_file(output: Path) -> Path:
 def _refusal(path: Path, once_ours: bool) -> InputError:
     cause = "was edited after FourierSSM wrote it" if once_ours else "exists and was not written by FourierSSM"
     return InputError(f"{path}: {cause}, so it is kept; move it, or replace it with --overwrite")
-
-
-def standing_doubt(output: Path) -> str:
-    """Why `segment` asked for review of these labels. Empty if it did not, or they were since edited or accepted."""
-    row = Provenance.of(output).row
-    return str(row["reason"]) if row.get("status") == "review" and is_untouched(output) else ""

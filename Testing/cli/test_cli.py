@@ -73,7 +73,8 @@ def test_one_scan_prints_its_measures_and_needs_only_what_slicer_bundles(knees, 
     fields = dict(line.split(maxsplit=1) for line in printed.splitlines())
     assert fields["side"] == knee.side and fields["status"] in ("ok", "review")
     assert 65 < float(fields["epicondylar_width_mm"]) < 95
-    assert {file.name for file in tmp_path.glob("a*")} == {"a.nii.gz", "a_femur.vtp", "a.shape.npz"}
+    assert {file.name for file in tmp_path.glob("a*")} == {"a.nii.gz", "a_femur.vtp", "a.shape.npz", "a.review.jpg"}
+    assert Image.open(fields["picture"]).width > 1000
 
 
 def test_a_batch_with_a_failed_case_finishes_and_exits_with_one(knees, knee_model_file, tmp_path, capsys):

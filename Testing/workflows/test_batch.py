@@ -17,6 +17,8 @@ from FourierSSMLib.files.tables import read_table
 from FourierSSMLib.workflows.batch import scheduling
 from FourierSSMLib.workflows.batch.scan import segment_file
 
+TABLES = {"results.csv", "cases.csv", "review.html"}
+
 
 def contents(folder):
     return {file.name: file.read_bytes() for file in folder.iterdir() if file.is_file()}
@@ -65,7 +67,7 @@ def test_bad_cases_are_failed_rows_and_the_rest_are_done(run, case, out, tmp_pat
     table = read_table(out / "results.csv")
     assert [row["id"] for row in table] == ["cut", "gone", "blank", "a"]
     assert 65 < float(table[-1]["epicondylar_width_mm"]) < 95
-    assert set(contents(out)) == {"a.seg.nrrd", "a_femur.vtp", "a.shape.npz", "results.csv", "cases.csv"}
+    assert set(contents(out)) == {"a.seg.nrrd", "a_femur.vtp", "a.shape.npz", "a.review.jpg"} | TABLES
     *failed, done = read_cases(out / "cases.csv")
     assert not any(each.segmentation for each in failed)
     assert done.segmentation.samefile(out / "a.seg.nrrd") and done.images[0].samefile(case.images[0])
@@ -135,9 +137,11 @@ def test_an_edited_segmentation_is_kept_until_the_user_says_otherwise(run, case,
     assert is_untouched(output)
     edited = edit(output)
     assert not is_untouched(output)
-    for options, status in (({}, "review"), ({"final_pass": False}, "failed")):
+    for options in ({}, {"final_pass": False}):
         (row,) = run(case, **options)
-        assert row["status"] == status and "edit" in row["reason"]
+        assert row["status"] == "review" and "edit" in row["reason"]
+        assert ("--overwrite" in row["reason"]) == bool(options)
+        assert read_cases(out)[0].segmentation.samefile(output)
         assert output.read_bytes() == edited
     run(case, overwrite=True)
     assert output.read_bytes() == original

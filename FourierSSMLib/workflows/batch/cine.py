@@ -1,52 +1,86 @@
 """A 4D scan: every frame, the volume curve, and the two phases."""
 
-import shutil
+import re
 from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ...anatomy.base import Anatomy
+from ...anatomy.measures import Cycle, Measures
 from ...core.cases import Case
 from ...core.errors import InputError
 from ...core.progress import Progress, counted
+from ...files.imprints import imprints_of
+from ...files.output import atomic, copy_file
+from ...files.provenance import Labels
 from ...files.scans import Scan, read_frames
 from ...files.tables import write_table
 from ...model.model import Model
 from ...model.result import Result
-from .outputs import Row, files_of, frames_folder, row_of, save, stem_of
+from ..review.sheet import Sheet
+from .outputs import CURVE_PICTURE, CURVE_TABLE, files_of, frame_file, frames_folder, picture_file, save
+from .rows import EXPECTED_DICE, NOTE_COLUMN, PHASE_FRAME, Row, expected_dice_in, joined, remarks_in, row_of
+from .rows import FRAME_COUNT_COLUMN as FRAME_COUNT_COLUMN
 
-FRAME_COUNT_COLUMN = "frames"
 FURTHEST_MOVE = 0.5
 """How far a surface can plausibly be from its place in the first frame, on average, in radii of the shape."""
+_NUMBER = re.compile(r"(?<![\w.])-?\d+(\.\d+)?")
 
 
 def save_cine(
     model: Model, case: Case, frames: Sequence[Scan], output: Path, options: dict[str, Any], progress: Progress
-) -> Row:
+) -> tuple[Row, Labels]:
     """Write each frame's files in a folder beside `output`, and those of its first phase under `output`'s own name."""
-    folder, ending = frames_folder(output), output.name.removeprefix(stem_of(output))
-    names = [folder / f"frame{number:02}{ending}" for number in range(1, len(frames) + 1)]
-    rows, measures = [], []
+    names = [frame_file(output, number) for number in range(1, len(frames) + 1)]
+    rows, measures, labels = [], [], {}
     for number, result in enumerate(counted(_fits(model, case, frames, options), "Frames", len(frames), progress)):
         save(result, names[number])
+        Sheet.of(result).save(picture_file(names[number]))
         rows.append({"frame": number + 1} | row_of(result))
         measures.append(result.measurements)
-    cycle = model.anatomy.cycle(measures)
-    write_table(folder / "volume_curve.csv", rows)
+        labels[names[number]] = imprints_of(result.indexed, model.structures)
+    cycle = save_curve(model.anatomy, rows, measures, output)
+    shown = next(iter(cycle.phases.values()), 0)
+    originals, copies = ([*files_of(name, model.structures), picture_file(name)] for name in (names[shown], output))
+    for original, copy in zip(originals, copies, strict=True):
+        copy_file(original, copy)
+    labels[output] = labels[names[shown]]
+    by_name = {name.relative_to(output.parent).as_posix(): imprints for name, imprints in labels.items()}
+    return cine_row(rows, cycle, measures[shown]), by_name
+
+
+def save_curve(anatomy: Anatomy, rows: Sequence[Row], measures: Sequence[Measures], output: Path) -> Cycle:
+    """Write the frames' table and plot, and return what their measures say together."""
+    cycle = anatomy.cycle(measures)
+    write_table(frames_folder(output) / CURVE_TABLE, rows)
     if cycle.curves and find_spec("matplotlib"):
         from .curve import volume_curve
 
-        volume_curve(cycle).savefig(folder / "volume_curve.png", dpi=150)
-    shown = next(iter(cycle.phases.values()), 0)
-    for source, copy in zip(*(files_of(name, model.structures) for name in (names[shown], output)), strict=True):
-        shutil.copyfile(source, copy)
+        with atomic(frames_folder(output) / CURVE_PICTURE) as temporary:
+            volume_curve(cycle).savefig(temporary, dpi=150)
+    return cycle
+
+
+def cine_row(rows: Sequence[Row], cycle: Cycle, shown: Measures) -> Row:
+    """One row for all the frames. A cine is as doubtful as its worst frame."""
+    dice, lowest, where = [expected_dice_in(row) for row in rows], {}, []
+    for column in (column for column in rows[0] if column.endswith(EXPECTED_DICE)):
+        name = column.removesuffix(EXPECTED_DICE)
+        known = [(frame[name], number) for number, frame in enumerate(dice, 1) if name in frame]
+        lowest[column] = min(known)[0] if known else None
+        where += [f"frame {min(known)[1]} for {name}"] if known else []
+    reason, notes = _gathered(rows, "reason"), _gathered(rows, NOTE_COLUMN)
     return (
-        _review(rows)
-        | {"side": rows[0]["side"], FRAME_COUNT_COLUMN: len(frames)}
-        | {f"{phase.lower()}_frame": frame + 1 for phase, frame in cycle.phases.items()}
-        | (measures[shown] | cycle.measures).row
+        {"status": "review" if reason else "ok", "reason": reason, "side": rows[0]["side"] or None}
+        | lowest
+        | {NOTE_COLUMN: joined(notes, f"expected Dice is lowest in {', '.join(where)}" if where else "")}
+        | {FRAME_COUNT_COLUMN: len(rows)}
+        | {phase.lower() + PHASE_FRAME: frame + 1 for phase, frame in cycle.phases.items()}
+        | (shown | cycle.measures).row
     )
 
 
@@ -70,15 +104,27 @@ def _fits(model: Model, case: Case, frames: Sequence[Scan], options: dict[str, A
 
 
 def _has_strayed(result: Result, first: Result) -> bool:
-    moves = np.linalg.norm(result.points - first.points, axis=1)
-    return bool(moves.mean() > FURTHEST_MOVE * first.model.radius)
+    now, then = (each.shape.pose.to_world(each.shape.points) for each in (result, first))
+    return bool(np.linalg.norm(now - then, axis=1).mean() > FURTHEST_MOVE * first.model.radius)
 
 
-def _review(rows: Sequence[Row]) -> Row:
-    """Each reason once, with the frames that gave it."""
-    doubts: dict[str, list[str]] = {}
-    for row in rows:
-        if row["status"] != "ok":
-            doubts.setdefault(row["reason"], []).append(str(row["frame"]))
-    reasons = [f"frame {', '.join(frames)}: {reason}" for reason, frames in doubts.items()]
-    return {"status": "review" if reasons else "ok", "reason": "; ".join(reasons)}
+def _gathered(rows: Sequence[Row], column: str) -> str:
+    """Each remark once, with its frames. Of those that differ only in their figures, the worst frame's is given."""
+    kinds: dict[str, dict[int, str]] = {}
+    for number, row in enumerate(rows, 1):
+        for remark in remarks_in(row.get(column)):
+            kinds.setdefault(_NUMBER.sub("", remark), {})[number] = remark
+    gathered = []
+    for by_frame in kinds.values():
+        worst = min(by_frame, key=lambda number: min(expected_dice_in(rows[number - 1]).values(), default=1))
+        frames = "every frame" if len(by_frame) == len(rows) else _ranges(list(by_frame))
+        example = f", as in frame {worst}" if len(set(by_frame.values())) > 1 else ""
+        gathered.append(f"{frames}{example}: {by_frame[worst]}")
+    return joined(*gathered)
+
+
+def _ranges(numbers: Sequence[int]) -> str:
+    """As in: frames 1-4, 9."""
+    runs = [[number for _, number in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
+    spans = ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+    return f"{'frames' if len(numbers) > 1 else 'frame'} {spans}"

@@ -4,33 +4,29 @@ import logging
 import shutil
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ... import __version__
-from ...anatomy.base import Anatomy
-from ...anatomy.measures import REASON_COLUMN
 from ...core.cases import Case, Structure
 from ...core.errors import InputError
 from ...core.progress import Progress, counted, silent
 from ...core.workers import WorkerPool
-from ...files.cases import SIDES, TABLE_NAME, CaseSource, file_stem, inspect_cases, write_cases
-from ...files.output import refuse_overwriting
-from ...files.provenance import digest, draft_of, refuse_replacing, scratch_folder
-from ...files.tables import write_table
+from ...files.cases import SIDES, CaseSource, inspect_cases
+from ...files.locking import locked
+from ...files.output import copy_file, refuse_overwriting, scratch_folder, standing_for
+from ...files.provenance import Standing, digest, refuse_replacing
 from ...files.writable import check_writable
 from ...model.model import Model, load
 from ...shapes.modes import check_modes
-from .cine import FRAME_COUNT_COLUMN
-from .outputs import Row, at_risk
+from .outputs import PAGE, at_risk, output_for
+from .rows import EXPECTED_DICE, FRAME_COUNT_COLUMN, NOT_REDONE, Row, joined, standing_row
 from .scan import CaseRunner
 from .scheduling import outcomes_of
+from .tables import CASES_TABLE, RESULTS_TABLE, completed, write_tables
 
-RESULTS_TABLE = "results.csv"
-CASES_TABLE = TABLE_NAME
-_LEADING_COLUMNS = ("id", "status", "reason", "side", "subject", "phase")
 _SCRATCH = ".writing-batch-"
 
 
@@ -60,31 +56,28 @@ def segment_cases(
     folder, some_model = Path(folder).absolute(), next(iter(model.values())) if isinstance(model, Mapping) else model
     loaded = some_model if isinstance(some_model, Model) else load(some_model)
     cases = [_located(case, side) for case in check_cohort_outputs(cases, loaded.structures, folder, overwrite)]
-    outputs, tables = [_output(folder, case) for case in cases], [folder / RESULTS_TABLE, folder / CASES_TABLE]
-    for left_by_a_kill in folder.glob(f"{_SCRATCH}*"):
-        shutil.rmtree(left_by_a_kill, ignore_errors=True)
+    outputs = [output_for(folder, case.id) for case in cases]
     options = {"search": search, "series": series, "modes": modes, "final_pass": final_pass}
-    rows: list[Row] = [{"id": case.id} for case in cases]
-    kept = 0
-    with scratch_folder(folder, _SCRATCH) as scratch, ExitStack() as running:
-        models = [model[case.id] if isinstance(model, Mapping) else model for case in cases]
-        runners = {
-            one: _runner(one, scratch / f"{number}.fssm", options, overwrite)
-            for number, one in enumerate(dict.fromkeys(models))
-        }
-        tasks = list(zip(map(runners.__getitem__, models), cases, outputs, strict=True))
-        executor = executor or running.enter_context(WorkerPool(workers))
-        outcomes = running.enter_context(closing(outcomes_of(executor, tasks)))
-        for number, row, is_kept in counted(outcomes, "Segmenting", len(cases), progress):
-            rows[number] |= row
-            kept += is_kept
+    rows, kept = _first_columns(cases, loaded.structures), 0
+    with locked(folder):
+        for left_by_a_kill in folder.glob(f"{_SCRATCH}*"):
+            shutil.rmtree(left_by_a_kill, ignore_errors=True)
+        with scratch_folder(folder, _SCRATCH) as scratch, ExitStack() as running:
+            models = [model[case.id] if isinstance(model, Mapping) else model for case in cases]
+            runners = {
+                one: _runner(one, scratch / f"{number}.fssm", options, overwrite)
+                for number, one in enumerate(dict.fromkeys(models))
+            }
+            tasks = list(zip(map(runners.__getitem__, models), cases, outputs, strict=True))
+            executor = executor or running.enter_context(WorkerPool(workers))
+            outcomes = running.enter_context(closing(outcomes_of(executor, tasks)))
+            for number, row, is_kept in counted(outcomes, "Segmenting", len(cases), progress):
+                rows[number] |= _or_users_work(row, outputs[number])
+                kept += is_kept
+        rows = completed(rows, [loaded.anatomy])
+        write_tables(folder, rows, list(map(_result_case, cases, rows, outputs)), overwrite)
     if kept:
         logging.getLogger(__name__).info("%d of %d results were already there and are kept", kept, len(cases))
-    rows = _completed(rows, cases, loaded.anatomy)
-    with draft_of(tables[0], overwrite) as draft:
-        write_table(draft, rows)
-    with draft_of(tables[1], overwrite) as draft:
-        write_cases(draft, list(map(_result_case, cases, rows, outputs)))
     return rows
 
 
@@ -97,18 +90,14 @@ def check_cohort_outputs(
     cases, problems = inspect_cases(source, check_sides=False)
     if problems:
         raise InputError("\n".join(problems))
-    tables = [folder / RESULTS_TABLE, folder / CASES_TABLE]
+    tables = [folder / RESULTS_TABLE, folder / CASES_TABLE, folder / PAGE]
     refuse_overwriting(
-        [folder, *tables, *(file for case in cases for file in at_risk(_output(folder, case), structures))],
+        [folder, *tables, *(file for case in cases for file in at_risk(output_for(folder, case.id), structures))],
         [source if isinstance(source, str | Path) else None, *(file for case in cases for file in case.files)],
     )
     for table in [] if overwrite else tables:
         refuse_replacing(table)
     return cases
-
-
-def _output(folder: Path, case: Case) -> Path:
-    return folder / f"{file_stem(case.id)}.seg.nrrd"
 
 
 def _located(case: Case, side: str | None) -> Case:
@@ -123,22 +112,34 @@ def _located(case: Case, side: str | None) -> Case:
 
 def _runner(model: Model | str | Path, copy: Path, options: dict[str, Any], overwrite: bool) -> CaseRunner:
     """Working from a copy, a batch is all of one model even if the file is rebuilt meanwhile."""
-    if isinstance(model, Model):
-        model.save(copy)
-    else:
-        shutil.copyfile(model, copy)
+    with standing_for(copy, copy.parents[1]):
+        if isinstance(model, Model):
+            model.save(copy)
+        else:
+            copy_file(model, copy)
     return CaseRunner(copy, f"{__version__} {digest(copy)}", options, overwrite)
 
 
-def _completed(rows: Sequence[Row], cases: Sequence[Case], anatomy: Anatomy) -> list[Row]:
-    """Add what needs two phases of a subject, and give every row every column, the explanation last."""
-    if any(case.phase or case.subject not in ("", case.id) for case in cases):
-        for row, case in zip(rows, cases, strict=True):
-            row |= {"subject": case.subject or case.id, "phase": case.phase}
-    anatomy.add_subject_measures([row for row in rows if row["status"] != "failed" and FRAME_COUNT_COLUMN not in row])
-    columns = dict.fromkeys(["id", "status", "reason", "side", *(column for row in rows for column in row)])
-    order = sorted(columns, key=lambda column: (column not in _LEADING_COLUMNS, column == REASON_COLUMN))
-    return [{column: row.get(column) for column in order} for row in rows]
+def _first_columns(cases: Sequence[Case], structures: Sequence[Structure]) -> list[Row]:
+    """What every row has, even if its case fails or its result is older than these columns."""
+    has_subjects = any(case.phase or case.subject not in ("", case.id) for case in cases)
+    return [
+        {"id": case.id, "status": None, "reason": None, "side": None}
+        | ({"subject": case.subject or case.id, "phase": case.phase} if has_subjects else {})
+        | dict.fromkeys(structure.name + EXPECTED_DICE for structure in structures)
+        for case in cases
+    ]
+
+
+def _or_users_work(row: Row, output: Path) -> Row:
+    """A failure must not take out of the tables, and so out of the analysis, a result that the user has worked on."""
+    if row["status"] == "failed":
+        with suppress(InputError, OSError):
+            standing = Standing(output)
+            if standing.exists and (standing.changed or standing.record.own_clicks):
+                kept = standing_row(standing)
+                return kept | {"status": "review", "reason": joined(kept["reason"], f"{NOT_REDONE}: {row['reason']}")}
+    return row
 
 
 def _result_case(case: Case, row: Row, output: Path) -> Case:

@@ -2,10 +2,9 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -13,14 +12,22 @@ import numpy as np
 from ...core.cases import Case
 from ...core.errors import InputError
 from ...core.progress import Progress, silent
-from ...files.inputs import suffix_among
-from ...files.output import refuse_overwriting, writable_suffix
-from ...files.provenance import Provenance, digest, publish, scratch_folder
+from ...files.imprints import imprints_of
+from ...files.inputs import existing_file, suffix_among
+from ...files.output import refuse_overwriting, scratch_folder, writable_suffix
+from ...files.provenance import Provenance, Standing, digest, publish
 from ...files.scans import WRITABLE_SUFFIXES, Scan, read_frames
 from ...files.writable import check_writable
 from ...model.model import Model, load
+from ..review.sheet import Sheet
 from .cine import save_cine
-from .outputs import Row, at_risk, row_of, save
+from .edits import Remeasuring, outdated
+from .outputs import at_risk, picture_file, save
+from .pages import write_cine_page
+from .rows import Row, row_of, standing_row
+
+OWN_CLICKS = "made separately with your own clicks, so kept and not redone"
+OUT_OF_DATE = "it was made from another scan, landmarks, side, model, option or version, and only --overwrite redoes it"
 
 
 def segment_file(
@@ -30,24 +37,47 @@ def segment_file(
     writable_suffix(output, WRITABLE_SUFFIXES)
     check_writable(output)
     refuse_overwriting(at_risk(output, model.structures), [*case.files, options.get("corrections")])
+    landmarks, corrections = _clicks_digest(case.landmarks), _clicks_digest(options.get("corrections"))
+    if not (overwrite or corrections) and output.exists() and Provenance.of(output).corrections not in ("", landmarks):
+        raise InputError(
+            f"{output}: was made with corrections, so it is kept; give them again, or replace it with --overwrite"
+        )
     frames = read_frames(case.images[0], options.get("series"))
     with scratch_folder(output.parent) as staged:
-        row = _stage(model, case, frames, staged / output.name, options, progress)
-        clicks = [digest(file) for file in (case.landmarks, options.get("corrections")) if isinstance(file, Path)]
-        publish(staged, output, overwrite, Provenance(row=row, own_clicks=tuple(clicks)))
-    return row
+        made = _stage(model, case, frames, staged / output.name, options, progress, is_alone=True)
+        clicks = tuple(filter(None, (landmarks, corrections)))
+        publish(staged, output, overwrite, replace(made, own_clicks=clicks, corrections=corrections))
+    return _finished(output, overwrite)
+
+
+def _clicks_digest(file: str | Path | None) -> str:
+    return digest(existing_file(file)) if file else ""
 
 
 def _stage(
-    model: Model, case: Case, frames: Sequence[Scan], output: Path, options: dict[str, Any], progress: Progress = silent
-) -> Row:
+    model: Model,
+    case: Case,
+    frames: Sequence[Scan],
+    output: Path,
+    options: dict[str, Any],
+    progress: Progress = silent,
+    is_alone: bool = False,
+) -> Provenance:
     """Segment a scan or a cine, and write its files under a name in an empty folder, ready for `publish`."""
     options = {name: value for name, value in options.items() if name != "series"}
     if len(frames) > 1:
-        return save_cine(model, case, frames, output, options, progress)
+        row, labels = save_cine(model, case, frames, output, options, progress)
+        return Provenance(row=row, labels=labels)
     result = model.segment(frames[0], case.landmarks, side=case.side, other_images=case.images[1:], **options)
     save(result, output)
-    return row_of(result)
+    Sheet.of(result, with_remarks=is_alone).save(picture_file(output))
+    return Provenance(row=row_of(result), labels={output.name: imprints_of(result.indexed, model.structures)})
+
+
+def _finished(output: Path, overwrite: bool, *doubts: str) -> Row:
+    standing = Standing(output)
+    write_cine_page(standing, overwrite)
+    return standing_row(standing, *doubts)
 
 
 @dataclass(frozen=True)
@@ -67,27 +97,43 @@ class CaseRunner:
             raise InputError("the table names no image for this case")
         options = self.options | {"series": case.covariates.get("series") or self.options["series"]}
         frames = cache(partial(read_frames, case.images[0], options["series"]))
-        scans = [_fingerprint(case.images[0], frames)]
-        scans += [_fingerprint(other, partial(read_frames, other)) for other in case.images[1:]]
-        clicks = [digest(case.landmarks)] if case.landmarks else []
-        key = hashlib.sha256(repr((self.recipe, options, scans, clicks, case.side)).encode()).hexdigest()
-        record = Provenance.of(output)
-        edits = record.edits(output.parent) if record.key == key else None
-        if edits == []:
-            return record.row, True
-        if edits and not self.overwrite:
-            return _doubted(
-                record.row, f"your edit of {', '.join(edits)} is kept; the measures are from before it"
-            ), True
-        if record.own_clicks not in ((), tuple(clicks)) and output.exists() and not self.overwrite:
-            return _doubted(record.row, "made separately with your own clicks, so kept and not redone"), True
-        with TemporaryDirectory(dir=self.model.parent) as staged:
-            row = _stage(_load_once(self.model), case, frames(), Path(staged, output.name), options)
-            publish(Path(staged), output, self.overwrite, Provenance(key, row))
-        return row, False
+        contents = [_fingerprint(case.images[0], frames)]
+        contents += [_fingerprint(other, partial(read_frames, other)) for other in case.images[1:]]
+        clicks = (_clicks_digest(case.landmarks),) if case.landmarks else ()
+        scans = _hashed(contents, options["series"])
+        key = _hashed(self.recipe, options, scans, clicks, case.side)
+        standing = Standing(output)
+        doubts = self._doubts_if_kept(standing, key, clicks)
+        with scratch_folder(self.model.parent, real=output.parent) as staged:
+            if doubts is None:
+                made = _stage(_load_once(self.model), case, frames(), staged / output.name, options)
+                publish(staged, output, self.overwrite, replace(made, key=key, scans=scans))
+            elif outdated(standing):
+                Remeasuring(_load_once(self.model), standing, frames, staged).run()
+        if (record := Provenance.of(output)).scans not in ("", scans):
+            # The labels were checked against another scan.
+            replace(record, scans=scans, accepted={}).save(output)
+        return _finished(output, self.overwrite, *doubts or ()), doubts is not None
+
+    def _doubts_if_kept(self, standing: Standing, key: str, clicks: tuple[str, ...]) -> list[str] | None:
+        """None if the case is to be segmented: nothing is there, or nothing that is up to date or the user's work."""
+        record = standing.record
+        if record.key == key and standing.is_as_written and not record.remeasured:
+            return []
+        if self.overwrite or not standing.exists:
+            return None
+        if record.own_clicks not in ((), clicks):
+            return [OWN_CLICKS]
+        if standing.changed:
+            return [] if record.key == key else [OUT_OF_DATE]
+        return None
 
 
 _load_once = lru_cache(maxsize=1)(load)
+
+
+def _hashed(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
 def _fingerprint(scan: Path, frames: Callable[[], Sequence[Scan]]) -> str:
@@ -102,7 +148,3 @@ def _fingerprint(scan: Path, frames: Callable[[], Sequence[Scan]]) -> str:
         content.update(frame.affine.tobytes())
         content.update(np.ascontiguousarray(frame.voxels).data)
     return content.hexdigest()
-
-
-def _doubted(row: Row, reason: str) -> Row:
-    return row | {"status": "review", "reason": "; ".join(filter(None, [reason, row["reason"]]))}

@@ -8,7 +8,7 @@ from queue import SimpleQueue
 
 from ...core.cases import Case
 from ...core.errors import InputError
-from .outputs import Row
+from .rows import Row
 from .scan import CaseRunner
 
 MOST_IN_FLIGHT = 512

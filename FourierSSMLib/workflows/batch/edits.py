@@ -1,0 +1,79 @@
+"""Measuring and drawing labels that the user has edited, so that the table and the page are true to them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ...anatomy.measures import Measures
+from ...core.cases import Case
+from ...files.provenance import Standing, amend
+from ...files.scans import Scan
+from ...files.segmentations import read_reference
+from ...files.tables import read_table
+from ...model.model import Model
+from ...shapes.training_set import LabelledCase
+from ..review.sheet import Sheet
+from .cine import cine_row, save_curve
+from .outputs import CURVE_TABLE, frame_file, frames_folder, picture_file
+from .rows import FRAME_COUNT_COLUMN, NOTE_COLUMN, Row, measures_in, phases_in, unmeasured
+
+EDITED = "edited by you"
+
+
+def outdated(standing: Standing) -> list[str]:
+    """The label maps that have changed since they were last measured and drawn, or that have no picture."""
+    remeasured, folder = standing.record.remeasured, standing.output.parent
+    changed = standing.unlike(remeasured) if remeasured else standing.edited
+    return [name for name in standing.label_maps if name in changed or not picture_file(folder / name).exists()]
+
+
+@dataclass(frozen=True)
+class Remeasuring:
+    model: Model
+    standing: Standing
+    frames: Callable[[], Sequence[Scan]]
+    staged: Path
+    """An empty folder on the result's disk."""
+
+    def run(self) -> None:
+        """Bring the result's record and pictures, and a cine's curve, up to date with its label maps."""
+        output, record = self.standing.output, self.standing.record
+        is_cine = record.row.get(FRAME_COUNT_COLUMN)
+        row = self._cine() if is_cine else _remade(record.row, self._measured(output, 0, output))
+        amend(self.staged, output, replace(record, remeasured=self.standing.labels, remeasured_row=row))
+
+    def _cine(self) -> Row:
+        output, made = self.standing.output, self.standing.record.row
+        stale = {output.parent / name for name in outdated(self.standing)}
+        edited = {output.parent / name for name in self.standing.edited}
+        shown = next(iter(phases_in(made).values()), 1)
+        rows: Sequence[Row] = read_table(frames_folder(output) / CURVE_TABLE)
+        measures = [Measures(measures_in(row)) for row in rows]
+        for number, row in enumerate(rows, 1):
+            # The frame that stands for the scan is there twice, and either copy may be the one that was edited.
+            copies = [output] * (number == shown) + [frame_file(output, number)]
+            if number == shown or stale.intersection(copies):
+                source = next((copy for copy in copies if copy in edited), copies[0])
+                measures[number - 1] = self._measured(source, number - 1, *copies)
+                if source in edited or row.get(NOTE_COLUMN) == EDITED:
+                    note = EDITED if source in edited else ""
+                    row |= _remade(row, measures[number - 1]) | {"frame": number, NOTE_COLUMN: note}
+        cycle = save_curve(self.model.anatomy, rows, measures, self.staged / output.name)
+        return cine_row(rows, cycle, measures[shown - 1])
+
+    def _measured(self, label_map: Path, frame: int, *drawn_for: Path) -> Measures:
+        """As `analyze` would measure it. The picture is staged for each of the label maps `drawn_for`."""
+        model, folder = self.model, self.standing.output.parent
+        case = Case("", segmentation=label_map, side=self.standing.record.row["side"])
+        reference = read_reference(label_map, model.structures)
+        shape = model.shape_of(LabelledCase(case, reference, None, ()))
+        measures = model.anatomy.measure(model.template, shape, reference.labels)
+        for each in drawn_for:
+            sheet = Sheet(self.frames()[frame], reference.labels, model.structures, measures, shape.pose)
+            sheet.save(self.staged / picture_file(each).relative_to(folder))
+        return measures
+
+
+def _remade(row: Row, measures: Measures) -> Row:
+    """What the search said of its own labels does not hold for these."""
+    return unmeasured(row, "") | measures.row
