@@ -96,10 +96,10 @@ def femur_phantom(random: np.random.Generator, spacing: float = 0.6) -> Phantom:
 def heart_phantom(random: np.random.Generator, slice_spacing: float = 8.0) -> Phantom:
     """A cylinder of blood in a wall whose thickness varies round it, beside another, on thick, shifted slices."""
     radius, wall, bulge, towards = random.uniform([18, 7, 1, 0], [30, 11, 3, 2 * np.pi])
-    affine = np.array([[0, 0, 1.25, -60], [0, 1.25, 0, -60], [slice_spacing, 0, 0, -5.5 * slice_spacing], [0, 0, 0, 1]])
-    grid = Volume(np.zeros((12, 97, 125), np.uint8), affine)
+    affine = np.array([[0, 0, 1.25, -60], [0, 1.25, 0, -60], [slice_spacing, 0, 0, -6.5 * slice_spacing], [0, 0, 0, 1]])
+    grid = Volume(np.zeros((13, 97, 125), np.uint8), affine)
     x, y, z = _coordinates(grid)
-    x, y = np.array([x, y]) + random.normal(0, 1.5, (2, 12, 1, 1))
+    x, y = np.array([x, y]) + random.normal(0, 1.5, (2, 13, 1, 1))
     length = 10 * slice_spacing
     ends, from_axis = length / 2 - abs(z), np.hypot(x, y)
     depths = {
@@ -107,13 +107,16 @@ def heart_phantom(random: np.random.Generator, slice_spacing: float = 8.0) -> Ph
         "myocardium": radius + wall + bulge * np.cos(np.arctan2(x, y) - towards) - from_axis,
         "rv": 20 - np.hypot(x - 66, y - z / 4),
     }
-    depths = {name: np.minimum(depth, ends) for name, depth in depths.items()}
+    # One more slice of muscle closes the apex, which tells it from the base.
+    capped = np.minimum(length / 2 - z, z + length / 2 + slice_spacing)
+    depths = {name: np.minimum(depth, capped if name == "myocardium" else ends) for name, depth in depths.items()}
     labels = grid.with_voxels(np.select([depth > 0 for depth in depths.values()], [1, 2, 3]).astype(np.uint8))
     sectors = np.repeat([6, 6, 4], [6, 6, 4])
     middles = np.r_[0:6, 0:6, 0:4] * 2 * np.pi / sectors
     truth = dict(zip(WALL_COLUMNS, wall + bulge * np.cos(middles - towards) * np.sinc(1 / sectors), strict=True))
     truth["lv_cavity_volume_ml"] = np.pi * radius**2 * length / 1000
     truth["rv_cavity_volume_ml"] = np.pi * 20**2 * length / 1000
-    truth["myocardial_mass_g"] = 1.05 * np.pi * ((radius + wall) ** 2 + bulge**2 / 2 - radius**2) * length / 1000
+    outer = np.pi * ((radius + wall) ** 2 + bulge**2 / 2)
+    truth["myocardial_mass_g"] = 1.05 * (outer * (length + slice_spacing) - np.pi * radius**2 * length) / 1000
     shells = {name: _shell(depth, grid) for name, depth in depths.items()}
     return _phantom(shells, ((), (0,), ()), labels, random_pose(random), truth)

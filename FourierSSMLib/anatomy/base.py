@@ -2,19 +2,24 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, MutableMapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 
 from ..core.cases import Landmarks, Structure
+from ..core.errors import InputError
+from ..correspondence.ends import ends_short
 from ..correspondence.plan import SlicingPlan
+from ..geometry.cuts import flat_faces, on_faces
 from ..geometry.pose import Pose
 from ..geometry.reference import Reference
+from ..geometry.standard import StandardLabels
 from ..geometry.volume import Volume
 from ..shapes.template import Shape, Template
-from ..shapes.training_set import LabelledCase
 from .measures import Cycle, Measures
-from .size import size_measures
+from .size import size_columns, size_measures, surface_of, wide_at_edge
+from .specimen import Specimen
 from .views import Camera, MeasureChart, X, Y, Z
 
 
@@ -38,6 +43,8 @@ class Anatomy(ABC):
     """The measures that belong to a subject's whole cycle, not to one row."""
     abbreviations: ClassVar[tuple[str, ...]] = ()
     """The words of its columns that a title writes in capitals."""
+    plausible: ClassVar[Mapping[str, tuple[float, float]]] = {}
+    """By column, the range that holds even severe disease. A value beyond it is called out."""
 
     @abstractmethod
     def frames(
@@ -53,10 +60,14 @@ class Anatomy(ABC):
     def place(self, landmarks: Landmarks, usual: Landmarks, scan: Volume, mirrored: bool) -> Pose:
         """The frame in a new scan, from clicks. `usual` holds the training set's mean landmarks in the frame."""
 
-    def frame_of(self, labelled: LabelledCase, template: Template, mean: np.ndarray, usual: Landmarks) -> Pose:
-        """The frame of one more labelled case, given a model's `mean` (p, 3) and landmarks."""
-        [(pose, _)] = self.frames([labelled.reference], template.structures, [labelled.landmarks], [labelled.case.side])
+    def frame_of(self, reference: Reference, template: Template, mean: np.ndarray, side: str | None) -> Pose:
+        """The frame of one more case from its labels alone, given a model's `mean` (p, 3)."""
+        [(pose, _)] = self.frames([reference], template.structures, [None], [side])
         return pose
+
+    def cut_faces(self, labels: StandardLabels, template: Template, placed: np.ndarray) -> np.ndarray:
+        """(3, 2): where labels end though the anatomy goes on. `placed` is the model's mean (p, 3), laid over them."""
+        return ends_short(labels, template, placed)
 
     def looks_mirrored(self, landmarks: Landmarks, scan: Volume) -> bool:
         """Whether the scan's orientation says that these clicks are on a left-sided structure."""
@@ -67,11 +78,45 @@ class Anatomy(ABC):
         return []
 
     def measure(self, template: Template, shape: Shape, labels: Volume) -> Measures:
-        """Every structure's size, then the anatomy's own measures. In `labels`, n is the nth structure."""
+        """The measures of tidy `labels`, in which n is the nth structure. `shape` is the model's points on them."""
+        return self.examine(Specimen(template, StandardLabels.of(labels), shape.pose.mirrored, lambda: shape))
+
+    def examine(self, specimen: Specimen) -> Measures:
+        """The measures with their points in the scan, and with a doubt about each that is implausible."""
+        measures, placement = self.measures_of(specimen), specimen.labels.placement
+        points = {column: placement.to_world(own) for column, own in measures.points.items()}
+        return replace(measures, points=points).checked(self.plausible)
+
+    def measures_of(self, specimen: Specimen) -> Measures:
+        """Every structure's size. An anatomy adds its own measures."""
         sizes = Measures()
-        for structure in range(len(template.structures)):
-            sizes |= size_measures(template, shape, labels, structure, self.is_cut(template, structure))
+        for structure in range(len(specimen.template.structures)):
+            sizes |= self.size_of(specimen, structure)
         return sizes
+
+    def size_of(self, specimen: Specimen, structure: int) -> Measures:
+        """A long bone gets the size of what was segmented. Anything else gets none if much of it is missing."""
+        name, mask = specimen.template.structures[structure].name, specimen.labels.mask(structure)
+        if not mask.voxels.any():
+            return Measures.missing(size_columns(specimen.template, structure), f"no {name} is segmented")
+        cut = self.is_cut(specimen.template, structure)
+        if not cut and self.is_truncated(specimen, structure):
+            return Measures.missing(
+                size_columns(specimen.template, structure), f"the scan does not cover the whole {name}"
+            )
+        surface = surface_of(mask)
+        if cut:
+            surface = surface.part(~on_faces(mask, surface.points, flat_faces(mask)))
+        return size_measures(specimen, structure, surface)
+
+    def is_truncated(self, specimen: Specimen, structure: int) -> bool:
+        """Whether the scan ends where a structure is wide, and the model says that it goes on from there."""
+        if not wide_at_edge(specimen, structure).any():
+            return False
+        try:
+            return not specimen.matched().seen[specimen.template.members(structure)].all()
+        except InputError:
+            return True
 
     def is_cut(self, template: Template, structure: int) -> bool:
         """Whether a structure ends where the scan does, so that its size says as much about the scan as about it."""

@@ -2,31 +2,47 @@
 
 import numpy as np
 
+from ..geometry.coarse import smooth_surface
+from ..geometry.cuts import end_shares
+from ..geometry.mesh import Mesh
 from ..geometry.volume import Volume
 from ..shapes.template import Shape, Template
 from .measures import Measures
+from .specimen import Specimen
 
 LEAST_SHARE_IN_SCAN = 0.85
-PLANES_AT_ONCE = 32
+WIDE_END = 0.6
+"""As a share of the largest section. An ellipsoid that is cut this wide has lost a tenth of its volume."""
+BLOCKS_ACROSS = 25
+"""Along the side of a cube as large as the structure: finer voxels add time, and nothing to its area."""
 
 
-def size_measures(template: Template, shape: Shape, labels: Volume, structure: int, cut: bool) -> Measures:
-    """A structure's volume from the labels and area from the surface.
-
-    A `cut` structure, such as a long bone, has no natural end in any scan: it gets the size of the part that was
-    segmented. Any other gets no size at all if much of it is missing.
-    """
+def size_columns(template: Template, structure: int) -> tuple[str, str]:
     name = template.structures[structure].name
-    volume_column, area_column = f"{name}_volume_ml", f"{name}_area_mm2"
-    blocks = (labels.voxels[k : k + PLANES_AT_ONCE] for k in range(0, len(labels.voxels), PLANES_AT_ONCE))
-    volume = sum(np.count_nonzero(block == structure + 1) for block in blocks) * labels.voxel_volume
-    members = template.members(structure, with_cavities=True)
-    surface = template.surface(shape.points, structure, with_cavities=True)
-    areas = np.linalg.norm(surface.face_vectors, axis=1)
-    seen, cut_cap = shape.seen[members][surface.faces].all(1), template.cut_cap[members][surface.faces].all(1)
+    return f"{name}_volume_ml", f"{name}_area_mm2"
+
+
+def surface_of(mask: Volume) -> Mesh:
+    return smooth_surface(mask, np.cbrt(np.count_nonzero(mask.voxels) * mask.voxel_volume) / BLOCKS_ACROSS)
+
+
+def size_measures(specimen: Specimen, structure: int, surface: Mesh) -> Measures:
+    """A structure's volume from its voxels, and the area of what counts of its `surface`."""
+    volume_column, area_column = size_columns(specimen.template, structure)
+    return Measures({volume_column: specimen.labels.volume_ml(structure), area_column: surface.area})
+
+
+def wide_at_edge(specimen: Specimen, structure: int) -> np.ndarray:
+    """(3, 2): the faces at which the scan ends while the structure is still wide."""
+    solid = specimen.template.filled(specimen.labels.voxels.voxels, structure)
+    return specimen.labels.at_edge & (end_shares(solid) > WIDE_END)
+
+
+def overhang_doubts(template: Template, fit: Shape, structure: int, sizes: Measures) -> dict[str, str]:
+    """Doubts about a structure's size if a search has `fit` much of it beyond the scan. Labels may not show that."""
+    columns = size_columns(template, structure)
+    volume, fitted = sizes.values[columns[0]], template.surface(fit.points, structure, with_cavities=True).volume / 1000
     # An end that merely touches the edge of the scan is unseen too, but then no volume is lost.
-    truncated = not seen.all() and volume < LEAST_SHARE_IN_SCAN * surface.volume
-    if not seen.any() or (truncated and not cut):
-        return Measures.missing([volume_column, area_column], f"the scan does not cover the whole {name}")
-    area = areas[seen & ~cut_cap].sum() if cut else areas.sum()
-    return Measures({volume_column: float(volume) / 1000, area_column: float(area)})
+    if volume is None or volume > LEAST_SHARE_IN_SCAN * fitted or fit.seen[template.members(structure, True)].all():
+        return {}
+    return dict.fromkeys(columns, f"the {template.structures[structure].name} seems to go on beyond the scan")

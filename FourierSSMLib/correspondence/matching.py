@@ -1,6 +1,7 @@
 """A training set put into correspondence, and a new case matched to it."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,13 +58,14 @@ def correspond(
 
 def match(template: Template, mean: np.ndarray, reference: Reference, pose: Pose, plan: SlicingPlan) -> Shape:
     """A new case's shape on a model's template, from its frame, aligned to the model's `mean` (p, 3)."""
-    if not template.contours.size:
-        shape = Registration(template, mean).shape(targets_of(reference, pose, template.encloses, plan), pose)
-    else:
-        try:
+    shape = None
+    if template.contours.size:
+        # A stack's points can be registered too, to what no stack holds, such as a structure with a gap.
+        with suppress(NotSliceable):
             shape = stack_shape(template, reference, pose, plan)
-        except NotSliceable as fault:
-            raise InputError(f"{reference.name}: the model's contours cannot hold it: {fault}.") from None
+    shape = shape or Registration(template, mean).shape(targets_of(reference, pose, template.encloses, plan), pose)
+    if not shape.seen.any():
+        raise InputError(f"{reference.name}: it shows too little of what the model describes.")
     return aligned(template, shape, mean)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
-from ..geometry.cuts import near_faces
+from ..geometry.cuts import on_faces
 from ..geometry.distance import SurfaceFinder
 from ..geometry.mesh import Mesh, unit
 from ..geometry.pose import Pose
@@ -14,8 +14,6 @@ from ..shapes.template import Shape, Template
 from .plan import SlicingPlan
 from .stack_tube import NotSliceable
 
-EDGE_MM, EDGE_VOXELS = 0.8, (0.3, 1)
-"""How near the scan's edge a point lies on a sawn face: smoothing moves it so far, within these bounds in voxels."""
 MOST_SAWN = 0.5
 """With a larger share of its points on sawn faces, too little is left of a shape to continue it."""
 HEADROOM_MM = 20
@@ -35,8 +33,8 @@ def stack_shape(template: Template, reference: Reference, pose: Pose, plan: Slic
             raise NotSliceable(f"{structure.name} {error}") from error
     points = smooth(template, np.vstack([tube.points for tube in tubes]))
     seen = np.concatenate([tube.reached for tube in tubes])
-    depths = np.clip(EDGE_MM / labels.spacing, *EDGE_VOXELS)[:, None] - 0.5
-    sawn = seen & near_faces(labels, pose.to_world(points), depths) & ~template.cut_cap & plan.edge_cuts(labels)
+    edges = np.full((3, 2), plan.edge_cuts(labels))
+    sawn = seen & on_faces(labels, pose.to_world(points), edges) & ~template.cut_cap
     seen &= ~sawn
     for index, tube in enumerate(tubes):
         own = template.owner == index

@@ -2,10 +2,13 @@
 
 import numpy as np
 
-from .isosurface import level_surface
+from .isosurface import level_surface, mask_surface, share_surface
 from .mesh import Mesh
 from .tidying import bounds
 from .volume import Volume
+
+OFF_HALF = np.float32(0.001)
+"""Keeps a surface's level just off a half, which many blocks hold exactly."""
 
 
 def coarsened(mask: Volume, spacing: float) -> Volume:
@@ -22,5 +25,16 @@ def coarsened(mask: Volume, spacing: float) -> Volume:
 
 
 def coarse_surface(shares: Volume) -> Mesh:
-    """The surface of a `coarsened` mask. Its level is just off a half, which many blocks hold exactly."""
-    return level_surface(shares.with_voxels(shares.voxels - np.float32(0.499)))
+    """The unsmoothed surface of a `coarsened` mask."""
+    return level_surface(shares.with_voxels(shares.voxels + OFF_HALF - np.float32(0.5)))
+
+
+def smooth_surface(mask: Volume, spacing: float) -> Mesh:
+    """As `mask_surface`, but quickly, from blocks up to `spacing` mm wide."""
+    if spacing < 2 * mask.spacing.min():
+        return mask_surface(mask)
+    shares = coarsened(mask, spacing)
+    if shares.voxels.max() < 1:  # Too thin for such blocks.
+        return mask_surface(mask)
+    thick_axis = mask.thick_axis if spacing < mask.spacing.max() else None
+    return share_surface(shares.with_voxels(shares.voxels + OFF_HALF * (shares.voxels == 0.5)), thick_axis)

@@ -31,19 +31,15 @@ class CutEnd:
 
     @classmethod
     def of(cls, mesh: Mesh) -> "CutEnd":
-        vectors, centres = mesh.face_vectors, mesh.points[mesh.faces].mean(1)
-        top = mesh.points[:, 2].max()
-        end = (centres[:, 2] > top - SEED_DEPTH) & (unit(vectors)[:, 2] > SEED_COSINE)
+        vectors, centres = mesh.face_vectors, mesh.points.take(mesh.faces.T, 0).mean(0)
+        top, upness = mesh.points[:, 2].max(), unit(vectors)[:, 2]
+        end = (centres[:, 2] > top - SEED_DEPTH) & (upness > SEED_COSINE)
         if vectors[end, 2].sum() < LEAST_FACE_SHARE * mesh.area:
             return cls(np.array([0, 0, 1.0]), top - DEPTH, top - DEPTH)
         for reach in REACHES:
             normal = unit(vectors[end].sum(0))
             offset = np.average(centres[end] @ normal, weights=vectors[end, 2])
-            end = (
-                (centres @ normal > offset - reach)
-                & (centres[:, 2] > top - FACE_DEPTH)
-                & (unit(vectors)[:, 2] > FACE_COSINE)
-            )
+            end = (centres @ normal > offset - reach) & (centres[:, 2] > top - FACE_DEPTH) & (upness > FACE_COSINE)
         return cls(normal, float(offset - DEPTH), float(mesh.points[mesh.faces[end], 2].min() - FLOOR_DEPTHS * DEPTH))
 
     def height(self, points: np.ndarray) -> np.ndarray:

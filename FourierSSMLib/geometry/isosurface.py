@@ -7,6 +7,7 @@ from vtkmodules.vtkCommonDataModel import vtkImageData, vtkPolyData
 from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D, vtkWindowedSincPolyDataFilter
 
 from .mesh import Mesh
+from .resampling import along_axis
 from .tidying import bounds
 from .volume import Volume
 
@@ -14,6 +15,8 @@ SMOOTHING_ITERATIONS, PASS_BAND = 20, 0.1
 """The windowed sinc's degree and its cut-off (0 to 2, lower is smoother), which take out the voxels' steps."""
 PIXELS_PER_SLICE_PAIR = 3
 """Two slices are added for each this many pixels of thickness, which makes the voxels roughly cubic."""
+DOME_SLICES = 1.6
+"""In slice thicknesses, how far in from its outline a domed end still rises: it leaves a bone's width unbiased."""
 
 
 def mask_surface(mask: Volume) -> Mesh:
@@ -24,9 +27,15 @@ def mask_surface(mask: Volume) -> Mesh:
     if not mask.voxels.any():
         return Mesh(np.zeros((0, 3)), np.zeros((0, 3), np.int64))
     mask = mask.cropped(bounds(mask.voxels))
-    mask = _padded(mask.with_voxels(mask.voxels != 0))
-    axis = mask.thick_axis
-    field = mask.with_voxels(mask.voxels - np.float32(0.5)) if axis is None else _between_slices(mask, axis)
+    return share_surface(mask.with_voxels(mask.voxels != 0).padded(np.ones((3, 2), int)), mask.thick_axis)
+
+
+def share_surface(shares: Volume, thick_axis: int | None) -> Mesh:
+    """The smooth surface of a solid, given the share of each voxel that it fills and a rim of empty ones."""
+    if thick_axis is None:
+        field = shares.with_voxels(shares.voxels - np.float32(0.5))
+    else:
+        field = between_slices(shares, thick_axis)
     smoother = vtkWindowedSincPolyDataFilter()
     smoother.SetInputData(_zero_level(field))
     smoother.SetNumberOfIterations(SMOOTHING_ITERATIONS)
@@ -42,29 +51,29 @@ def level_surface(field: Volume) -> Mesh:
     return _in_world(_zero_level(field), field)
 
 
-def _padded(mask: Volume) -> Volume:
-    affine = mask.affine.copy()
-    affine[:3, 3] = mask.to_world(np.full(3, -1))
-    return Volume(np.pad(mask.voxels, 1), affine)
+def between_slices(shares: Volume, axis: int, domed: bool = False) -> Volume:
+    """Depth inside each slice's outline, interpolated to thinner slices, so that walls slope instead of stepping.
 
-
-def _between_slices(mask: Volume, axis: int) -> Volume:
-    """Depth inside each slice's outline, interpolated to thinner slices, so that walls slope instead of stepping."""
-    pixel, thickness = np.delete(mask.spacing, axis), mask.spacing[axis]
-    slices = np.moveaxis(mask.voxels, axis, 0)
-    depth = np.full(slices.shape, -thickness, np.float32)
-    filled = slices.any((1, 2))
-    for index in np.flatnonzero(filled):
-        inside, outside = (ndimage.distance_transform_edt(part, pixel) for part in (slices[index], ~slices[index]))
-        depth[index] = (inside - outside - np.sign(inside - outside) * pixel.min() / 2).clip(-thickness, thickness)
-    # Mirroring the last outline's depth ends the structure half a slice beyond it.
-    depth[0], depth[-1] = -abs(depth[1]), -abs(depth[-2])
+    The ends are flat, or else `domed`, so that each has one highest point.
+    """
+    pixel, thickness = np.delete(shares.spacing, axis), shares.spacing[axis]
+    slices = np.moveaxis(shares.voxels, axis, 0)
+    reach = thickness * (DOME_SLICES if domed else 1)
+    solid, depth = slices > 0.5, np.full(slices.shape, -reach, np.float32)
+    for index in np.flatnonzero(solid.any((1, 2))):
+        inside, outside = (ndimage.distance_transform_edt(part, pixel) for part in (solid[index], ~solid[index]))
+        # A pixel that is partly filled has the outline passing through it, and its share says where.
+        offset = (slices[index] + 0.5 - 2 * solid[index]) * pixel.min()
+        depth[index] = (inside - outside + offset).clip(-reach, reach)
+    if not domed:  # Mirroring the last outline's depth ends the structure half a slice beyond it.
+        depth[0], depth[-1] = -abs(depth[1]), -abs(depth[-2])
     # An odd count keeps the new slices off that halfway plane, where the depth is exactly zero.
     steps = int(thickness / pixel.mean() / PIXELS_PER_SLICE_PAIR) * 2 + 1
-    zoom = ((len(depth) - 1) * steps + 1) / len(depth)
-    affine = mask.affine.copy()
+    places = np.arange((len(depth) - 1) * steps + 1) / steps
+    depth = along_axis((1 - abs(places[:, None] - np.arange(len(depth)))).clip(0), depth, 0)
+    affine = shares.affine.copy()
     affine[:3, axis] /= steps
-    return Volume(np.moveaxis(ndimage.zoom(depth, (zoom, 1, 1), order=1, mode="nearest"), 0, axis), affine)
+    return Volume(np.moveaxis(depth, 0, axis), affine)
 
 
 def _zero_level(field: Volume) -> vtkPolyData:

@@ -50,7 +50,7 @@ class Mesh:
     @property
     def face_vectors(self) -> np.ndarray:
         """(m, 3): each face's outward normal, as long as its area."""
-        a, b, c = self.points[self.faces.T]
+        a, b, c = self.points.take(self.faces.T, 0)
         return np.cross(b - a, c - a) / 2
 
     @property

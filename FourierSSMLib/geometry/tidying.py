@@ -43,15 +43,26 @@ def specks(mask: np.ndarray, share: float = PIECE_SHARE, diagonals: bool = True)
 
 
 def tidied(labels: Volume) -> Volume:
-    """Only background is ever filled, so a cavity keeps the structure in it; a wide empty one stays too."""
+    """Only background is ever filled, so a cavity keeps the structure in it; a wide empty one stays too.
+
+    Neither the order of the voxels nor the background round them changes the outcome.
+    """
+    whole = labels.with_voxels(labels.voxels.copy())
+    if whole.voxels.any():
+        part = whole.cropped(bounds(whole.voxels)).ordered_like()
+        part.voxels[...] = _tidied(part)
+    return whole
+
+
+def _tidied(labels: Volume) -> np.ndarray:
     voxels = labels.voxels.copy()
     numbers = [number for number in range(1, int(voxels.max()) + 1) if (voxels == number).any()]
     for number in numbers:
         _remove_islands(labels.with_voxels(voxels), number)
     for number in numbers:
         _fill_tunnels(labels.with_voxels(voxels), number)
-    _fill_voids(voxels[bounds(voxels > 0, 1)])
-    return labels.with_voxels(voxels)
+    _fill_voids(voxels)
+    return voxels
 
 
 def _remove_islands(labels: Volume, number: int) -> None:

@@ -111,6 +111,12 @@ class Volume:
         affine[:3, 3] = self.to_world(np.array([part.start for part in window]))
         return Volume(self.voxels[window], affine)
 
+    def padded(self, margins: np.ndarray) -> "Volume":
+        """With `margins` (3, 2) of zeros before and after each array axis."""
+        affine = self.affine.copy()
+        affine[:3, 3] = self.to_world(-margins[:, 0])
+        return Volume(np.pad(self.voxels, margins), affine)
+
     def resampled(self, grid: "Volume", order: int = 0, outside: float | None = 0) -> "Volume":
         """These values on another volume's grid. `outside` None continues the edge."""
         matrix = np.linalg.inv(self.affine) @ grid.affine

@@ -12,16 +12,23 @@ from scipy.spatial import KDTree
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 
 from ..anatomy.measures import Measures
+from ..anatomy.size import overhang_doubts
+from ..anatomy.specimen import Specimen
+from ..anatomy.stability import Perturbations
 from ..core.errors import InputError
 from ..files.landmarks import read_points
 from ..files.scans import Scan
 from ..files.segmentations import write_segmentation
 from ..files.surfaces import write_surface
+from ..geometry.reference import Reference
+from ..geometry.standard import StandardLabels
+from ..geometry.tidying import bounds, tidied
 from ..geometry.volume import Volume
 from ..search.corrections import corrected_labels, corrected_points
 from ..search.quality.review import Review
 from ..shapes.template import Shape
 from .schema import SHAPE_FILE, FittedShape
+from .shaping import reference_shape
 from .trained import TrainedModel
 
 SETTLED_BY_CLICK = 0.95
@@ -48,7 +55,7 @@ class Result:
 
     @property
     def review(self) -> Review:
-        return self.assessment
+        return self.assessment.doubting(*self.measurements.concerns)
 
     @property
     def expected_dice(self) -> dict[str, float | None]:
@@ -62,7 +69,18 @@ class Result:
 
     @property
     def points(self) -> np.ndarray:
-        """(p, 3) in LPS, corresponding between all results of one model."""
+        """(p, 3) in LPS, corresponding between all results of one model: what `analyze` finds on the saved labels.
+
+        Labels that lack a structure, or that the model cannot hold, have no such points, and get the search's own.
+        """
+        try:
+            return self._matched.pose.to_world(self._matched.points)
+        except InputError:
+            return self.fitted_points
+
+    @property
+    def fitted_points(self) -> np.ndarray:
+        """(p, 3) in LPS, as the search left them: those of `surfaces`, `contours` and `uncertainty`."""
         return self.shape.pose.to_world(self.shape.points)
 
     @cached_property
@@ -73,7 +91,7 @@ class Result:
     @cached_property
     def surfaces(self) -> dict[str, vtkPolyData]:
         """Each structure's closed surface in LPS, with the point array `uncertainty_mm`."""
-        template, points, mirrored = self.model.template, self.points, self.shape.pose.mirrored
+        template, points, mirrored = self.model.template, self.fitted_points, self.shape.pose.mirrored
         return {
             structure.name: template.surface(points, number, True, mirrored).to_polydata(
                 uncertainty_mm=self.uncertainty[template.members(number, True)]
@@ -87,12 +105,20 @@ class Result:
         template = self.model.template
         if not template.contours.size:
             return {}
-        return {one.name: self.points[template.contours_of(number)] for number, one in enumerate(template.structures)}
+        points = self.fitted_points
+        return {one.name: points[template.contours_of(number)] for number, one in enumerate(template.structures)}
 
     @cached_property
     def measurements(self) -> Measures:
-        """The measures, with the points that each was taken between and the reason for any that is missing."""
-        return self.model.anatomy.measure(self.model.template, self.shape, self.indexed)
+        """The measures, with the points that each was taken between and why any is missing or in doubt."""
+        template, labels = self.model.template, StandardLabels.of(self._reference.labels)
+        moves = Perturbations(labels.placement.to_frame(self.fitted_points), template.owner, self.uncertainty)
+        anatomy = self.model.anatomy
+        measures = anatomy.examine(Specimen(template, labels, self.side == "left", lambda: self._matched, moves))
+        for structure in range(len(template.structures)):
+            if not anatomy.is_cut(template, structure):
+                measures = measures.doubting(overhang_doubts(template, self.shape, structure, measures))
+        return measures
 
     @property
     def measures(self) -> dict[str, float | None]:
@@ -103,7 +129,7 @@ class Result:
         clicks = np.array([position for _, position in read_points(points)]).reshape(-1, 3)
         if not len(clicks):
             return self
-        template, before = self.model.template, self.points
+        template, before = self.model.template, self.fitted_points
         name = points if isinstance(points, str | Path) else "The corrections"
         if not self.scan.contains(clicks).all():
             raise InputError(f"{name}: a correction point lies outside the scan.")
@@ -126,8 +152,19 @@ class Result:
             write_surface(Path(folder) / f"{stem}_{name}.vtp", surface)
 
     def save_shape(self, path: str | Path) -> None:
-        """Keep the corresponding points, so that `analyze` need not find them again."""
+        """Keep the fitted points."""
         SHAPE_FILE.write(path, FittedShape(_fingerprint(self.model), self.shape))
+
+    @cached_property
+    def _reference(self) -> Reference:
+        """The labels as they would be read back from a file."""
+        labels = self.indexed
+        return Reference(tidied(labels.cropped(bounds(labels.voxels, 1))) if labels.voxels.any() else labels)
+
+    @cached_property
+    def _matched(self) -> Shape:
+        model = self.model
+        return reference_shape(model.template, model.pca.mean, model.settings, self._reference, self.side)
 
     def _values(self) -> Volume:
         values = np.array([0, *(structure.value for structure in self.model.structures)])

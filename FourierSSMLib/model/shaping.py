@@ -1,5 +1,7 @@
 """From labels to corresponding points: the anatomy gives the frames and the plan, and correspondence does the rest."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..anatomy import anatomy_named
@@ -8,6 +10,9 @@ from ..core.errors import InputError
 from ..core.progress import Progress, silent
 from ..core.settings import Settings
 from ..correspondence.matching import Correspondence, correspond, match
+from ..geometry.cuts import flat_faces
+from ..geometry.reference import Reference
+from ..geometry.standard import StandardLabels
 from ..shapes.template import Shape, Template
 from ..shapes.training_set import LabelledCase, TrainingSet
 
@@ -27,10 +32,22 @@ def training_shapes(
 def matched_shape(
     template: Template, mean: np.ndarray, settings: Settings, usual_landmarks: Landmarks, labelled: LabelledCase
 ) -> Shape:
-    """An existing segmentation as points that correspond to a model's."""
-    anatomy, reference = anatomy_named(str(settings.anatomy)), labelled.reference
-    for number, structure in enumerate(template.structures, 1):
-        if not (reference.labels.voxels == number).any():
-            raise InputError(f"{labelled.case.segmentation}: it has no {structure.name}, which the model needs.")
-    pose = anatomy.frame_of(labelled, template, mean, usual_landmarks)
-    return match(template, mean, reference, pose, anatomy.plan(template.structures, settings))
+    """An existing segmentation as points that correspond to a model's. Only its labels and its side decide them."""
+    return reference_shape(template, mean, settings, labelled.reference, labelled.case.side)
+
+
+def reference_shape(
+    template: Template, mean: np.ndarray, settings: Settings, reference: Reference, side: str | None
+) -> Shape:
+    anatomy, labels = anatomy_named(str(settings.anatomy)), StandardLabels.of(reference.labels)
+    for number, structure in enumerate(template.structures):
+        if not labels.mask(number).voxels.any():
+            raise InputError(f"{reference.name}: it has no {structure.name}, which the model needs.")
+    surface = reference.surface and reference.surface.in_frame(labels.placement)
+    # Until there is a pose to lay the model over them, every flat end may be a cut.
+    flat = np.any([flat_faces(labels.mask(number)) for number in range(len(template.structures))], 0)
+    pose = anatomy.frame_of(Reference(labels.padded(flat), surface, reference.name), template, mean, side)
+    cut = anatomy.cut_faces(labels, template, pose.to_world(mean))
+    reference = Reference(labels.padded(cut), surface, reference.name)
+    shape = match(template, mean, reference, pose, anatomy.plan(template.structures, settings))
+    return replace(shape, pose=labels.placement.after(shape.pose))

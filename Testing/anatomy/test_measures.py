@@ -2,14 +2,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from benchmarks.phantoms import femur_phantom, heart_phantom
 from FourierSSMLib.anatomy import anatomy_named
+from FourierSSMLib.anatomy.femur.measures import femur_measures
 from FourierSSMLib.anatomy.heart.function import add_cardiac_function, cine_function
 from FourierSSMLib.anatomy.heart.plots import bulls_eye
 from FourierSSMLib.anatomy.measures import Measures
 from FourierSSMLib.geometry.distance import SurfaceFinder
-from FourierSSMLib.geometry.pose import Pose
+from FourierSSMLib.geometry.volume import Volume
 from FourierSSMLib.workflows.batch.curve import volume_curve
 
 
@@ -23,19 +25,35 @@ def heart(request):
     return heart_phantom(np.random.default_rng(request.param))
 
 
-def measured(anatomy, phantom, **changes):
-    return anatomy_named(anatomy).measure(phantom.template, replace(phantom.shape, **changes), phantom.labels)
+def measured(anatomy, phantom, voxels=None):
+    labels = phantom.labels if voxels is None else phantom.labels.with_voxels(voxels.astype(np.uint8))
+    return anatomy_named(anatomy).measure(phantom.template, phantom.shape, labels)
 
 
-def test_femur_lengths_are_within_half_a_millimetre_and_angles_within_a_degree(femur):
-    values = measured("distal-femur", femur).values
+def places(phantom):
+    """x, y and z in the phantom's frame, of every voxel."""
+    index = np.moveaxis(np.indices(phantom.labels.voxels.shape, np.float32), 0, -1)
+    return np.moveaxis(phantom.shape.pose.to_frame(phantom.labels.to_world(index)), -1, 0)
+
+
+def exactly(phantom, shift=0):
+    mesh = phantom.template.surface(phantom.shape.points + shift, 0)
+    return femur_measures(mesh, phantom.shape.seen, phantom.shape.pose).values
+
+
+def test_on_an_exact_surface_lengths_are_within_half_a_millimetre_and_angles_within_a_degree(femur):
+    values = exactly(femur)
     for column, truth in femur.truth.items():
         assert values[column] == pytest.approx(truth, abs=1 if column.endswith("deg") else 0.5), column
+    assert exactly(femur, np.array([30, -50, 200])) == pytest.approx(values, abs=1e-3)
 
 
-def test_femur_measures_do_not_depend_on_where_the_origin_is(femur):
-    moved = measured("distal-femur", femur, points=femur.shape.points + np.array([30, -50, 200]))
-    assert moved.values == pytest.approx(measured("distal-femur", femur).values, abs=1e-3)
+def test_from_labels_they_are_within_a_voxel_and_nothing_is_doubted(femur):
+    measures = measured("distal-femur", femur)
+    for column, truth in femur.truth.items():
+        # Voxels cannot hold the knife edges of the phantom's groove.
+        assert measures.values[column] == pytest.approx(truth, abs=7 if "sulcus" in column else 0.6), column
+    assert not measures.doubts
 
 
 def test_femur_measures_keep_their_points_in_the_scan(femur):
@@ -43,14 +61,15 @@ def test_femur_measures_keep_their_points_in_the_scan(femur):
     surface = SurfaceFinder(femur.template.surface(femur.shape.pose.to_world(femur.shape.points), 0))
     assert set(measures.points) == set(femur.truth)
     for column in ("epicondylar_width_mm", "notch_width_mm", "sulcus_angle_deg", "condylar_twist_angle_deg"):
-        assert surface.distance(measures.points[column]).max() < 0.5
+        assert surface.distance(measures.points[column]).max() < 0.7
     for column in (column for column in measures.points if column.endswith("mm")):
         assert np.linalg.norm(np.subtract(*measures.points[column])) == pytest.approx(measures.values[column])
 
 
-def test_what_the_scan_does_not_cover_is_empty_with_the_reason(femur):
-    x, _, z = femur.shape.points.T
-    measures = measured("distal-femur", femur, seen=(x < x.max() - 4) & (z < 60))
+def test_what_the_labels_do_not_cover_is_empty_with_the_reason(femur):
+    voxels = femur.labels.voxels * (places(femur)[2] < 62)
+    voxels[..., np.flatnonzero(voxels.any((0, 1)))[-6] :] = 0
+    measures = measured("distal-femur", femur, voxels)
     assert set(measures.reasons) == {
         "epicondylar_width_mm",
         "condylar_twist_angle_deg",
@@ -63,9 +82,9 @@ def test_what_the_scan_does_not_cover_is_empty_with_the_reason(femur):
 
 
 def test_the_distal_volume_is_that_of_the_lowest_50_mm(femur):
-    z = femur.shape.pose.to_frame(femur.labels.to_world(np.argwhere(femur.labels.voxels)))[:, 2]
+    z = places(femur)[2][femur.labels.voxels > 0]
     counted = (z < femur.shape.points[:, 2].min() + 50).sum() * femur.labels.voxel_volume / 1000
-    assert measured("distal-femur", femur).values["distal_50mm_volume_ml"] == pytest.approx(counted, rel=0.01)
+    assert measured("distal-femur", femur).values["distal_50mm_volume_ml"] == pytest.approx(counted, rel=0.03)
 
 
 def test_only_a_bone_with_a_cut_end_depends_on_the_field_of_view(heart):
@@ -73,32 +92,51 @@ def test_only_a_bone_with_a_cut_end_depends_on_the_field_of_view(heart):
     assert [anatomy_named("distal-femur").is_cut(template, structure) for structure in range(3)] == [True, True, False]
 
 
-def test_a_shape_that_is_no_femur_gets_reasons_and_no_error(heart):
+def test_a_shape_that_is_no_femur_gets_reasons_or_doubts(heart):
     measures = measured("distal-femur", heart)
-    assert measures.values["notch_width_mm"] is None
-    assert measures.reasons["notch_width_mm"]
+    assert measures.doubts or all(measures.values[column] is None for column in measures.values if "condyl" in column)
+
+
+@pytest.mark.parametrize("anatomy", ["distal-femur", "heart", "generic"])
+@pytest.mark.parametrize("seed", range(8))
+def test_garbage_gives_numbers_or_reasons(anatomy, seed):
+    random, phantom = np.random.default_rng(seed), heart_phantom(np.random.default_rng(0))
+    size = random.choice([1, 2, 9, 30], 3)
+    noise = ndimage.gaussian_filter(random.normal(size=(4, *size)), (0, *[seed % 4] * 3))
+    labels = Volume(noise.argmax(0).astype(np.uint8) * (seed > 0), np.diag([*random.choice([1, 2.5, 8], 3), 1]))
+    measures = anatomy_named(anatomy).measure(phantom.template, phantom.shape, labels)
+    for column, value in measures.values.items():
+        assert measures.reasons[column] if value is None else np.isfinite(value), column
 
 
 def test_heart_walls_and_volumes_match_the_phantom(heart):
-    values = measured("heart", heart).values
+    measures = measured("heart", heart)
     for column, truth in heart.truth.items():
-        assert values[column] == pytest.approx(truth, abs=0.5 if column.endswith("mm") else 0.01 * truth), column
+        assert measures.values[column] == pytest.approx(truth, abs=0.5 if "wall" in column else 0.01 * truth), column
+    assert not measures.doubts
 
 
 def test_anterior_is_told_from_the_right_ventricle_when_the_header_is_mirrored(heart):
-    mirror = Pose(np.diag([1.0, -1, 1]), np.zeros(3))
-    mirrored = measured("heart", heart, points=mirror.to_frame(heart.shape.points), pose=heart.shape.pose.after(mirror))
-    assert mirrored.values == pytest.approx(measured("heart", heart).values, abs=0.05)
+    mirrored = replace(heart, labels=Volume(heart.labels.voxels, np.diag([1, -1, 1, 1]) @ heart.labels.affine))
+    assert measured("heart", mirrored).values == pytest.approx(measured("heart", heart).values, rel=0.01)
 
 
-def test_half_a_heart_has_no_volume(heart):
-    voxels = heart.labels.voxels.copy()
-    voxels[6:] = 0
-    measures = measured(
-        "heart", replace(heart, labels=heart.labels.with_voxels(voxels)), seen=heart.shape.points[:, 2] < 0
-    )
-    assert set(measures.values.values()) == {None}
+@pytest.mark.parametrize("window", [np.s_[4:9, 0:, 0:], np.s_[0:, 0:50, 0:]], ids=["along", "across"])
+def test_half_a_heart_has_no_volume(heart, window):
+    measures = measured("heart", replace(heart, labels=heart.labels.cropped(window)))
+    assert {value for column, value in measures.values.items() if not column.startswith("rv")} == {None}
     assert measures.reasons["lv_cavity_volume_ml"] == "the scan does not cover the whole lv"
+
+
+def test_an_empty_structure_has_no_size_and_the_others_keep_theirs(heart):
+    measures = measured("heart", heart, heart.labels.voxels * (heart.labels.voxels != 3))
+    assert measures.reasons["rv_cavity_volume_ml"] == "no rv is segmented"
+    assert measures.values["myocardial_mass_g"] == pytest.approx(heart.truth["myocardial_mass_g"], rel=0.01)
+
+
+def test_a_table_keeps_the_digits_of_a_tiny_value():
+    row = Measures({"a_ml": 0.000123456, "b_ml": 0.0456789, "c_ml": 123.45678, "d_mm": 0.0, "e_mm": None}).row
+    assert list(row.values()) == [0.0001235, 0.04568, 123.457, 0, None, ""]
 
 
 def row(subject, phase, left, right=100.0):

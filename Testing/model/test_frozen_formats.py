@@ -49,7 +49,7 @@ def test_a_frozen_model_gives_its_labels_and_side(file):
     assert lowest_dice(result, folder, variant) >= AGREEMENT
     assert result.side == expected["side"]
     volumes = {name: value for name, value in expected["measures"].items() if name.endswith("_volume_ml")}
-    assert {name: result.measures[name] for name in volumes} == pytest.approx(volumes, rel=0.005)
+    assert {name: result.measures[name] for name in volumes} == pytest.approx(volumes, rel=0.01)
 
 
 @pytest.mark.parametrize("file", sorted(FORMATS.glob("*/*/model.fssm")), ids=lambda file: file.parent.name)

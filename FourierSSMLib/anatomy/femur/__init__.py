@@ -11,18 +11,20 @@ from ...core.errors import InputError
 from ...core.parallel import in_threads
 from ...geometry.pose import Pose
 from ...geometry.reference import Reference
+from ...geometry.standard import StandardLabels
 from ...geometry.volume import Volume
-from ...shapes.template import Shape, Template
+from ...shapes.template import Template
 from ..base import Anatomy
 from ..measures import Measures
+from ..size import size_measures
+from ..specimen import Specimen
+from ..stability import unstable
 from ..views import Camera, X, Y, Z
 from .bones import femur_index
-from .frame import find_frame
-from .measures import femur_measures
+from .frame import WORST_MISFIT, find_frame
+from .measures import COLUMNS, PLAUSIBLE, SIDED_COLUMNS, TOLERANCES, changes, femur_measures
 from .plan import KneePlan
-
-CLEAR_SIDE = 5.0
-"""The `FemurFrame.leftness` beyond which the shape is trusted to question a side that was given."""
+from .surface import bone_surface, sawn_faces
 
 log = logging.getLogger("FourierSSMLib")
 
@@ -36,6 +38,7 @@ class DistalFemur(Anatomy):
     }
     sided = True
     plan = KneePlan
+    plausible = PLAUSIBLE
     cameras = (
         Camera("front", -Y, Z),
         Camera("below", -Z, -Y),
@@ -60,7 +63,7 @@ class DistalFemur(Anatomy):
                 found = find_frame(labels.with_voxels(labels.voxels == femur + 1), side == "left" if side else None)
             except InputError as error:
                 raise InputError(f"{name} {error}.") from error
-            if found.pose.mirrored != (found.leftness > 0) and abs(found.leftness) > CLEAR_SIDE:
+            if found.side_is_contradicted:
                 log.warning("%s is given as %s, but is shaped like the other side's.", name, side)
             if clicks and (clicks["medial"] - clicks["lateral"]) @ found.pose.axes[0] < 0:
                 log.warning("%s has its medial and lateral landmarks the wrong way round; they were swapped.", name)
@@ -84,8 +87,34 @@ class DistalFemur(Anatomy):
             (_exchanged(landmarks), "the landmarks medial and lateral were the wrong way round, and were exchanged")
         ]
 
-    def measure(self, template: Template, shape: Shape, labels: Volume) -> Measures:
-        return super().measure(template, shape, labels) | femur_measures(template, shape)
+    def cut_faces(self, labels: StandardLabels, template: Template, placed: np.ndarray) -> np.ndarray:
+        femur = labels.mask(femur_index(template.structures))
+        return super().cut_faces(labels, template, placed) | sawn_faces(femur)
+
+    def measures_of(self, specimen: Specimen) -> Measures:
+        template, labels = specimen.template, specimen.labels
+        femur = femur_index(template.structures)
+        try:
+            frame = find_frame(labels.mask(femur), specimen.mirrored)
+        except InputError as error:
+            return super().measures_of(specimen) | Measures.missing(COLUMNS, f"the femur {error}")
+        mesh, seen = bone_surface(labels.mask(femur), frame.pose)
+        sizes = Measures()
+        for structure in range(len(template.structures)):
+            if structure == femur:
+                sizes |= size_measures(specimen, femur, mesh.part(seen))
+            else:
+                sizes |= self.size_of(specimen, structure)
+        measures = femur_measures(mesh, seen, frame.pose)
+        if frame.misfit > WORST_MISFIT:
+            measures = measures.doubting(dict.fromkeys(COLUMNS, "the labels are not shaped like a femur"))
+        if frame.side_is_contradicted:
+            doubt = f"measured as a {frame.pose.side} femur, but it is shaped like the other side's"
+            measures = measures.doubting(dict.fromkeys(SIDED_COLUMNS, doubt))
+        if specimen.perturbations:
+            moves = specimen.perturbations.moves(femur, frame.pose.to_world(mesh.points))
+            measures = measures.doubting(unstable(changes(measures, mesh, seen, moves), TOLERANCES))
+        return sizes | measures
 
     def is_cut(self, template: Template, structure: int) -> bool:
         return structure == femur_index(template.structures) or super().is_cut(template, structure)

@@ -63,6 +63,11 @@ AIM_RAMP = 6
 """Millimetres above the shelf over which the shaft comes to decide the tilt, so that there is no jump."""
 TROCHLEA_TOP = 45
 """Millimetres: the two sides' depths are compared below this, to tell left from right."""
+NO_CONDYLES = "does not show two condyles"
+WORST_MISFIT = 1.4
+"""Real femurs reach 1.3, and tibias and patellas start at about 1.5."""
+CLEAR_SIDE = 5.0
+"""The `FemurFrame.leftness` beyond which the shape is trusted to question a side that was given."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,12 @@ class FemurFrame:
     landmarks: Landmarks
     leftness: float
     """Positive if the shape is a left femur's, negative if a right one's; some 10 mm when the sign is clear."""
+    misfit: float
+    """How unlike the sketch of a femur it is, without unit."""
+
+    @property
+    def side_is_contradicted(self) -> bool:
+        return (-self.leftness if self.pose.mirrored else self.leftness) > CLEAR_SIDE
 
 
 @dataclass(frozen=True)
@@ -102,8 +113,11 @@ def tip_and_size(points: np.ndarray) -> tuple[float, float]:
 
     Size is taken from front to back, because knee scans often cut the sides off.
     """
-    tip = points[:, 2].min()
-    return float(tip), float(np.ptp(points[points[:, 2] < tip + np.ptp(points[points[:, 2] < 0, 0]) / 2, 1]) / DEPTH)
+    x, y, z = points.T
+    tip, width = z.min(), np.ptp(x[z < 0]) if (z < 0).any() else 0
+    if not width or not (depth := np.ptp(y[z < tip + width / 2])):
+        raise InputError(NO_CONDYLES)
+    return float(tip), float(depth / DEPTH)
 
 
 def shaft_reach(mesh: Mesh) -> float:
@@ -118,7 +132,7 @@ def find_frame(mask: Volume, mirrored: bool | None) -> FemurFrame:
     shares = coarsened(mask, BLOCK)
     filled = np.nonzero(shares.voxels)
     surface = coarse_surface(shares)
-    pose, size = rough_pose(surface)
+    pose, size, misfit = rough_pose(surface)
     pose = pose.after(Pose(np.eye(3), np.array([0, 0, FIRST_ORIGIN * size])))
     filling = shares.to_world(np.transpose(filled))
     distal = pose.to_frame(filling)[:, 2] < SHAFT_CLICK * size
@@ -132,7 +146,7 @@ def find_frame(mask: Volume, mirrored: bool | None) -> FemurFrame:
     bone = bone.seen_from(pose)
     tip, size = tip_and_size(bone.surface.points)
     found = pose.to_world(np.array([*_condyle_centres(bone, tip, size), _shaft_centre(bone, tip, size)]))
-    return FemurFrame(pose, dict(zip(("medial", "lateral", "shaft"), found, strict=True)), leftness)
+    return FemurFrame(pose, dict(zip(("medial", "lateral", "shaft"), found, strict=True)), leftness, misfit)
 
 
 def _condyle_centres(bone: Bone, tip: float, size: float) -> tuple[np.ndarray, np.ndarray]:
@@ -166,7 +180,7 @@ def _halves(points: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
     """The points on the +x and the -x side of the notch."""
     plus, minus = points[points[:, 0] > NOTCH_HALF_WIDTH * size], points[points[:, 0] < -NOTCH_HALF_WIDTH * size]
     if not len(plus) or not len(minus):
-        raise InputError("does not show two condyles")
+        raise InputError(NO_CONDYLES)
     return plus, minus
 
 

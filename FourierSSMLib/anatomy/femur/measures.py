@@ -4,17 +4,17 @@ The canonical frame has x from lateral to medial, y posterior and z up the shaft
 in shares of the bone's width, so that a child's knee and an adult's are measured at the same places.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from ...geometry.mesh import Mesh, unit
+from ...geometry.pose import Pose
 from ...geometry.sections import Sections, area_and_centre
-from ...shapes.template import Shape, Template
 from ..measures import Measures, NotMeasurable
 from ..views import X, Y, Z
-from .bones import femur_index
 
 CONDYLE_TOP = 0.55
 EPICONDYLE_HEIGHTS = (0.2, 0.55)
@@ -52,16 +52,15 @@ def _circle(points: np.ndarray) -> tuple[np.ndarray, float]:
 class _Femur:
     """Finds each landmark once. Pairs of points are lateral first, then medial."""
 
-    def __init__(self, mesh: Mesh, seen: np.ndarray) -> None:
-        self.mesh, self.points, self.unseen = mesh, mesh.points, mesh.points[~seen]
-        self.areas = mesh.point_areas
+    def __init__(self, mesh: Mesh, seen: np.ndarray, areas: np.ndarray) -> None:
+        self.mesh, self.points, self.unseen, self.areas = mesh, mesh.points, mesh.points[~seen], areas
         x, _, z = self.points.T
         condyles = x[z < z.min() + CONDYLE_TOP * np.ptp(x)]
         self.width, middle = float(np.ptp(condyles)), (condyles.min() + condyles.max()) / 2
         self.halves = x < middle, x >= middle
 
     def covered(self, points: np.ndarray) -> np.ndarray:
-        if (np.linalg.norm(self.unseen[:, None] - points, axis=2) < SEEN_WITHIN_MM).any():
+        if (cdist(self.unseen, points) < SEEN_WITHIN_MM).any():
             raise NotMeasurable(UNCOVERED)
         return points
 
@@ -69,10 +68,12 @@ class _Femur:
         """The farthest point along a direction, placed between the vertices at the centre of the cap round it."""
         if not where.any():
             raise NotMeasurable("the shape has no condyle there")
-        points = self.points[where]
-        reach = points @ direction
-        centre = np.average(points, 0, (reach - reach.max() + CAP_MM).clip(0) * self.areas[where] + 1e-12)
-        return centre + (reach.max() - centre @ direction) * direction
+        reach = np.where(where, self.points @ direction, -np.inf)
+        top = reach.max()
+        cap = np.flatnonzero(reach > top - CAP_MM)
+        weights = (reach[cap] - top + CAP_MM) * self.areas[cap] + 1e-12
+        centre = weights @ self.points[cap] / weights.sum()
+        return centre + (top - centre @ direction) * direction
 
     def tangent(self, where: np.ndarray, direction: np.ndarray, along: np.ndarray) -> np.ndarray:
         """(2, 3): where a plane that is parallel to `along` and faces roughly `direction` rests on both condyles."""
@@ -162,7 +163,10 @@ class _Femur:
         middle = self.posterior_line.mean(0)
         outline = self.outline(self.up, middle)
         floor = self.nearest_crossings(outline, middle, self.back)[0]
-        return _length(self.covered(self.nearest_crossings(outline, (middle + floor) / 2, self.across)))
+        walls = self.nearest_crossings(outline, (middle + floor) / 2, self.across)
+        if len(walls) < 2:
+            raise NotMeasurable("the shape has no notch")
+        return _length(self.covered(walls))
 
     def nearest_crossings(self, outline: np.ndarray, start: np.ndarray, direction: np.ndarray) -> np.ndarray:
         """Where a line in an axial outline's plane first meets it, backwards from `start` and then forwards."""
@@ -234,15 +238,50 @@ _MEASURES: dict[str, Callable[[_Femur], Taken]] = {
     "joint_line_angle_deg": _Femur.joint_line_angle,
 }
 
+DISTAL_VOLUME = "distal_50mm_volume_ml"
+COLUMNS = (*_MEASURES, DISTAL_VOLUME)
+SIDED_COLUMNS = tuple(column for column in _MEASURES if column.startswith(("medial", "lateral", "condylar", "joint")))
+"""Those that a wrong side exchanges or reverses."""
+PLAUSIBLE = {
+    "epicondylar_width_mm": (45, 115),
+    "medial_condyle_depth_mm": (30, 90),
+    "lateral_condyle_depth_mm": (30, 90),
+    "notch_width_mm": (5, 38),
+    "posterior_condylar_axis_mm": (22, 80),
+    "condylar_twist_angle_deg": (-4, 15),
+    "sulcus_angle_deg": (105, 180),
+    "medial_condyle_radius_mm": (10, 35),
+    "lateral_condyle_radius_mm": (10, 35),
+    "joint_line_angle_deg": (68, 96),
+}
+"""Lengths run from a school child's knee to a very large arthritic one; angles take in dysplasia and deformity."""
+TOLERANCES = dict.fromkeys(_MEASURES, 3.0) | {"sulcus_angle_deg": 8.0, "posterior_condylar_axis_mm": 4.0}
+"""Millimetres or degrees: about the spread between people, beyond which a value says nothing about this one."""
 
-def femur_measures(template: Template, shape: Shape) -> Measures:
-    structure = femur_index(template.structures)
-    femur = _Femur(template.surface(shape.points, structure), shape.seen[template.members(structure)])
+
+def femur_measures(mesh: Mesh, seen: np.ndarray, pose: Pose) -> Measures:
+    """From a surface in the frame `pose`, of which the `seen` points are the bone's own."""
+    femur = _Femur(mesh, seen, mesh.point_areas)
+    return _taken(femur, _MEASURES, pose) | Measures.of(DISTAL_VOLUME, femur.distal_volume)
+
+
+def changes(measures: Measures, mesh: Mesh, seen: np.ndarray, moves: np.ndarray) -> dict[str, np.ndarray]:
+    """By how much each length and angle changes when the surface makes `moves` (k, n) along its normals."""
+    values = {column: value for column in _MEASURES if (value := measures.values[column]) is not None}
+    areas, moved = mesh.point_areas, mesh.points + moves[..., None] * mesh.normals
+    again = [_taken(_Femur(Mesh(points, mesh.faces), seen, areas), values, Pose.identity()) for points in moved]
+    return {
+        column: np.array([other - value for each in again if (other := each.values[column]) is not None])
+        for column, value in values.items()
+    }
+
+
+def _taken(femur: _Femur, columns: Iterable[str], pose: Pose) -> Measures:
     measures = Measures()
-    for column, take in _MEASURES.items():
+    for column in columns:
         try:
-            value, points = take(femur)
-            measures |= Measures({column: value}, points={column: shape.pose.to_world(points)})
+            value, points = _MEASURES[column](femur)
+            measures |= Measures({column: value}, points={column: pose.to_world(points)})
         except NotMeasurable as reason:
             measures |= Measures.missing([column], str(reason))
-    return measures | Measures.of("distal_50mm_volume_ml", femur.distal_volume)
+    return measures

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 from ...geometry.mesh import Mesh, unit
@@ -28,6 +28,7 @@ TOLERANCE = 4.0
 """Millimetres by which a real bone may differ from the sketch."""
 GRID_SHAPE = (61, 51, 61)
 """Nodes along x, y and z, which hold the sketch with room to spare."""
+GRID_STRIDES = np.array([GRID_SHAPE[1] * GRID_SHAPE[2], GRID_SHAPE[2], 1.0])
 GRID_BLUR = 0.8
 """The Gaussian's width in nodes, so that the distance's gradient gives smooth normals."""
 SHAFT_BASE, FLARE_LENGTH = 30, 20
@@ -54,8 +55,8 @@ MOST_COST, FACING_COST = 2, 2
 """In the misfit: the cap on a gap's cost, so that outliers do not decide, and the cost of a normal at right angles."""
 
 
-def rough_pose(mesh: Mesh) -> tuple[Pose, float]:
-    """The unmirrored pose of the sketch on a femur's surface, whole or cut, and the bone's size relative to it."""
+def rough_pose(mesh: Mesh) -> tuple[Pose, float, float]:
+    """The unmirrored pose of the sketch on a femur's surface, whole or cut; the bone's relative size; the misfit."""
     areas = np.linalg.norm(mesh.face_vectors, axis=1).cumsum()
     faces = np.searchsorted(areas, areas[-1] * (np.arange(SAMPLES) * (5**0.5 - 1) / 2 % 1))
     points, normals = mesh.points[mesh.faces[faces]].mean(1), unit(mesh.face_vectors[faces])
@@ -75,7 +76,7 @@ def rough_pose(mesh: Mesh) -> tuple[Pose, float]:
         misfit = _misfit(points[chosen] @ axes.mT * scale[:, None, None] + shift[:, None], normals[chosen] @ axes.mT)
         best = np.argsort(misfit)[:survivors]
         axes, scale, shift = axes[best], scale[best], shift[best]
-    return Pose(axes[0], centre - shift[0] @ axes[0] / scale[0]), float(1 / scale[0])
+    return Pose(axes[0], centre - shift[0] @ axes[0] / scale[0]), float(1 / scale[0]), float(misfit.min())
 
 
 def _turns() -> np.ndarray:
@@ -89,11 +90,11 @@ def _turns() -> np.ndarray:
 
 def _stood_up(turned: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The scale (s,) and shift (s, 3) that lay the lower end of each of `turned` (s, n, 3) over the sketch's."""
-    x, y, z = np.moveaxis(turned, -1, 0)
+    x, y, z = np.moveaxis(turned, -1, 0).copy()
     floor = z.min(1, keepdims=True)
     low = z < floor + END_PER_WIDTH * np.ptp(x, axis=1, keepdims=True)
-    left, front = (values.min(1, where=low, initial=np.inf) for values in (x, y))
-    right, back = (values.max(1, where=low, initial=-np.inf) for values in (x, y))
+    left, front = (np.where(low, values, np.inf).min(1) for values in (x, y))
+    right, back = (np.where(low, values, -np.inf).max(1) for values in (x, y))
     scale = WIDTH / np.maximum(right - left, 1e-3)
     return scale, -np.c_[(left + right) / 2, (front + back) / 2, floor] * scale[:, None]
 
@@ -104,7 +105,7 @@ def _step(placed: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     weights = (placed[..., 2] < HEIGHT) / (1 + (distance / (OUTLIER_TOLERANCES * TOLERANCE)) ** 2)
     middle = np.array([0, 0, PIVOT_HEIGHT])
     arms = placed - middle
-    design = np.concatenate([np.cross(arms, normals), (arms * normals).sum(-1, keepdims=True), normals], -1)
+    design = np.concatenate([np.cross(arms, normals), np.einsum("...i,...i", arms, normals)[..., None], normals], -1)
     weighted = (design * weights[..., None]).mT
     damping = np.diag(DAMPING) * placed.shape[1]
     step = -np.linalg.solve(weighted @ design + damping, weighted @ distance[..., None])[..., 0]
@@ -117,21 +118,21 @@ def _misfit(placed: np.ndarray, normals: np.ndarray) -> np.ndarray:
     distance, wanted = _lookup(placed)
     costs = np.minimum((distance / TOLERANCE) ** 2, MOST_COST) + FACING_COST * (1 - (normals * wanted).sum(-1))
     off = np.average(costs, 1, (placed[..., 2] < HEIGHT) + 1e-9)
-    bare = np.array([KDTree(points).query(_sketch()[2])[0] for points in placed])
+    bare = np.array([cdist(points, _sketch()[1]).min(0) for points in placed])
     return off + np.minimum((bare / (BARE_TOLERANCES * TOLERANCE)) ** 2, MOST_COST).mean(1)
 
 
 def _lookup(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The signed distance from the sketch and its outward direction, at points (..., 3)."""
-    distance, normals, _ = _sketch()
-    cell = np.rint((points - CORNER) / STEP).clip(0, np.array(distance.shape) - 1).astype(int)
-    index = tuple(np.moveaxis(cell, -1, 0))
-    return distance[index] + ((points - CORNER - cell * STEP) * normals[index]).sum(-1), normals[index]
+    table, _ = _sketch()
+    cell = np.rint((points - CORNER) / STEP).clip(0, np.subtract(GRID_SHAPE, 1))
+    planes = table.take((cell @ GRID_STRIDES).astype(int), 0)
+    return np.einsum("...i,...i", points, planes[..., :3]) + planes[..., 3], planes[..., :3]
 
 
 @cache
-def _sketch() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Signed distances and their directions on a grid indexed [x, y, z], and some points on the condyles."""
+def _sketch() -> tuple[np.ndarray, np.ndarray]:
+    """For each node of a grid [x, y, z], the normal and offset of its nearest plane; and points on the condyles."""
     grid = np.moveaxis(np.indices(GRID_SHAPE), 0, -1) * STEP + CORNER
     x, y, z = np.moveaxis(grid, -1, 0)
     flare = np.exp((SHAFT_BASE - z) / FLARE_LENGTH)
@@ -143,4 +144,6 @@ def _sketch() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     distance = ndimage.distance_transform_edt(~solid, STEP) - ndimage.distance_transform_edt(solid, STEP)
     distance = ndimage.gaussian_filter(distance - np.sign(distance) * STEP / 2, GRID_BLUR)
     skin = grid[(abs(distance) < STEP / 2) & (z < SKIN_TOP)]
-    return distance, unit(np.stack(np.gradient(distance), -1)), skin[:: len(skin) // SKIN_POINTS]
+    normals = unit(np.stack(np.gradient(distance), -1))
+    offsets = distance - (grid * normals).sum(-1)
+    return np.c_[normals.reshape(-1, 3), offsets.ravel()], skin[:: len(skin) // SKIN_POINTS]

@@ -12,7 +12,6 @@ from ...geometry.pose import Pose
 from ...geometry.reference import Reference
 from ...geometry.volume import Volume
 from ...shapes.template import Template
-from ...shapes.training_set import LabelledCase
 from ..base import Anatomy
 from .alignment import LEFT_TO_RIGHT, Outline, align
 
@@ -66,9 +65,8 @@ class Generic(Anatomy):
             return Pose(LEFT_TO_RIGHT if mirrored else np.eye(3), scan.corners.mean(0))
         return _fit_landmarks(usual, landmarks, mirrored)
 
-    def frame_of(self, labelled: LabelledCase, template: Template, mean: np.ndarray, usual: Landmarks) -> Pose:
-        model, case = Outline.of_shape(template, mean), Outline.of_labels(labelled.reference.labels)
-        return locate(model, case, usual, labelled.landmarks, labelled.case.side, None)
+    def frame_of(self, reference: Reference, template: Template, mean: np.ndarray, side: str | None) -> Pose:
+        return locate(Outline.of_shape(template, mean), Outline.of_labels(reference.labels), {}, None, side, None)
 
 
 def locate(

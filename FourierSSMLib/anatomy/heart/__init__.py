@@ -7,23 +7,26 @@ import numpy as np
 
 from ...core.cases import Landmarks, Structure
 from ...core.errors import InputError
-from ...geometry.mesh import unit
+from ...geometry.cuts import end_shares
 from ...geometry.nesting import find_nesting
 from ...geometry.pose import Pose
 from ...geometry.reference import Reference
 from ...geometry.volume import Volume
-from ...shapes.template import Shape, Template
+from ...shapes.template import Template
 from ..base import Anatomy
-from ..measures import Cycle, Measures
+from ..measures import Cycle, Measures, NotMeasurable
+from ..size import wide_at_edge
+from ..specimen import Specimen
 from ..views import Camera, MeasureChart, X, Y, Z
-from .chambers import cardiac_landmarks, cardiac_roles, short_axis_normal
+from .chambers import cardiac_landmarks, cardiac_roles
+from .frame import cardiac_frame, label_frame
 from .function import FUNCTION_COLUMNS, add_cardiac_function, cine_function
-from .measures import WALL_COLUMNS, heart_measures
+from .measures import PLAUSIBLE, WALL_COLUMNS, heart_measures
 from .plan import HeartPlan
 from .plots import bulls_eye
 
-CLOSEST_CLICKS_MM = 1.0
-"""Closer clicks give no direction."""
+WIDEST_APEX = 0.75
+"""As a share of the heart's largest section: a stack that ends wider than this at both ends has lost its apex."""
 NESTING_CASES = 8
 """Enough to tell which structure encloses which."""
 
@@ -36,6 +39,7 @@ class Heart(Anatomy):
         "rv": "The centre of the right ventricle's cavity, a third of the way from base to apex",
     }
     plan = HeartPlan
+    plausible = PLAUSIBLE
     cameras = (
         Camera("side", Y, Z),
         Camera("from the apex", -Z, Y),
@@ -69,20 +73,27 @@ class Heart(Anatomy):
         ]
 
     def place(self, landmarks: Landmarks, usual: Landmarks, scan: Volume, mirrored: bool) -> Pose:
-        """Breathing shifts the clicks within their slices, so thick slices' own normal is the better long axis."""
-        base, apex = landmarks["base"], landmarks["apex"]
-        if np.linalg.norm(base - apex) < CLOSEST_CLICKS_MM:
-            raise InputError("The landmarks base and apex coincide: put them at the two ends of the left ventricle.")
-        z = short_axis_normal(scan, unit(base - apex))
-        level = apex + (base - apex) * ((landmarks["rv"] - apex) @ z) / ((base - apex) @ z)
-        if np.linalg.norm(landmarks["rv"] - level) < CLOSEST_CLICKS_MM:
-            raise InputError("The landmark rv lies on the line from base to apex: put it in the right ventricle.")
-        x = unit(landmarks["rv"] - level)
-        return Pose(np.array([x, np.cross(x, z) if mirrored else np.cross(z, x), z]), (base + apex) / 2)
+        return cardiac_frame(landmarks, scan, mirrored)
 
-    def measure(self, template: Template, shape: Shape, labels: Volume) -> Measures:
-        sizes = super().measure(template, shape, labels)
-        return sizes | heart_measures(template, shape, labels, sizes)
+    def frame_of(self, reference: Reference, template: Template, mean: np.ndarray, side: str | None) -> Pose:
+        labels = reference.labels
+        try:
+            return label_frame(labels, cardiac_roles(template.structures, template.encloses, labels))
+        except NotMeasurable as reason:
+            raise InputError(f"{reference.name}: {reason}.") from None
+
+    def measures_of(self, specimen: Specimen) -> Measures:
+        sizes = super().measures_of(specimen)
+        return sizes | heart_measures(specimen, sizes)
+
+    def is_truncated(self, specimen: Specimen, structure: int) -> bool:
+        """A stack of thick slices ends wide at the base by plan, so along it only two wide ends show a loss."""
+        labels = specimen.labels
+        axis = labels.voxels.thick_axis
+        if axis is None:
+            return super().is_truncated(specimen, structure)
+        both_ends = labels.at_edge[axis].all() and end_shares(labels.voxels.voxels)[axis].min() > WIDEST_APEX
+        return bool(both_ends or np.delete(wide_at_edge(specimen, structure), axis, 0).any())
 
     def cycle(self, frames: Sequence[Measures]) -> Cycle:
         return cine_function(frames)

@@ -6,9 +6,11 @@ import numpy as np
 
 from ...geometry.pose import Pose
 from ...geometry.volume import Volume
-from ...shapes.template import Shape, Template
 from ..measures import Measures, NotMeasurable
+from ..specimen import Specimen
+from ..stability import Perturbations, unstable
 from .chambers import cardiac_roles
+from .frame import label_frame
 
 MYOCARDIUM_G_PER_ML = 1.05
 MASS_COLUMN = "myocardial_mass_g"
@@ -27,21 +29,27 @@ RAYS = 48
 """Rays in each plane: a multiple of six and of four, so that a ring's segments get equal numbers."""
 STEP_MM = 0.5
 """Between samples along a ray, which is the resolution of its thickness."""
-MARGIN_MM = 10
-"""Of labels kept round the shape, which they may overreach."""
 THICKEST_WALL_MM = 30
 """How far the rays go beyond the cavity, so as to cross the whole wall."""
 SKEW_DIVISOR = 2
 """In the lean, the right ventricle's thinning counts as its winding does, over this."""
+PLAUSIBLE = {
+    "lv_cavity_volume_ml": (2, 800),
+    "rv_cavity_volume_ml": (2, 800),
+    MASS_COLUMN: (10, 600),
+} | dict.fromkeys(WALL_COLUMNS, (1.5, 45))
+"""From a child's heart at end-systole, and a scarred wall, to the most dilated and the most hypertrophied."""
+TOLERANCES = dict.fromkeys(WALL_COLUMNS, 5.0)
+"""Millimetres: what separates a normal wall from a hypertrophied one."""
 
 
 def cavity_column(ventricle: str) -> str:
     return f"{ventricle}_cavity_volume_ml"
 
 
-def heart_measures(template: Template, shape: Shape, labels: Volume, sizes: Measures) -> Measures:
+def heart_measures(specimen: Specimen, sizes: Measures) -> Measures:
     """Whatever the model's structures allow. `sizes` holds their volumes."""
-    labels = labels.cropped(labels.window(shape.pose.to_world(shape.points), MARGIN_MM))
+    template, labels = specimen.template, specimen.labels.padded()
     roles = cardiac_roles(template.structures, template.encloses, labels)
     left, wall = roles.left_cavity, roles.wall
 
@@ -64,10 +72,13 @@ def heart_measures(template: Template, shape: Shape, labels: Volume, sizes: Meas
         return measures
     if reason := measures.reasons.get(cavity_column("lv")):
         return measures | Measures.missing(WALL_COLUMNS, reason)
-    pose = shape.pose
+    try:
+        pose = label_frame(labels, roles)
+    except NotMeasurable as fault:
+        return measures | Measures.missing(WALL_COLUMNS, str(fault))
     if roles.right_cavity is not None and _lean(labels, pose, left + 1, roles.right_cavity + 1) < -CLEAR_LEAN:
         pose = Pose(pose.axes * np.array([[1], [-1], [1]]), pose.origin)
-    return measures | _wall_thickness(labels, pose, left + 1, wall + 1)
+    return measures | _wall_thickness(labels, pose, left + 1, wall + 1, specimen.perturbations)
 
 
 def _voxels(labels: Volume, pose: Pose, value: int) -> np.ndarray:
@@ -80,18 +91,16 @@ def _lean(labels: Volume, pose: Pose, left: int, right: int) -> float:
     The right ventricle winds forwards round the left as it rises to its outflow tract, and thins out that way.
     """
     ours, theirs = _voxels(labels, pose, right), _voxels(labels, pose, left)
-    if not len(ours) or not len(theirs):
-        return 0
     x, y, z = (ours - theirs.mean(0)).T
     angle, height = ((each - each.mean()) / (each.std() + 1e-6) for each in (np.arctan2(y, x), z))
     return float(np.mean(angle * height + angle**3 / SKEW_DIVISOR))
 
 
-def _wall_thickness(labels: Volume, pose: Pose, cavity: int, wall: int) -> Measures:
+def _wall_thickness(
+    labels: Volume, pose: Pose, cavity: int, wall: int, perturbations: Perturbations | None
+) -> Measures:
     """Along rays from the cavity's centre in each short-axis plane, so that shifted slices do no harm."""
     blood = _voxels(labels, pose, cavity)
-    if not len(blood):
-        return Measures.missing(WALL_COLUMNS, "the left ventricle has no cavity")
     half_slice = abs(pose.axes[2] @ labels.affine[:3, :3]).sum() / 2
     z = blood[:, 2]
     levels = z.min() - half_slice + LEVELS.ravel() * (np.ptp(z) + 2 * half_slice)
@@ -106,16 +115,31 @@ def _wall_thickness(labels: Volume, pose: Pose, cavity: int, wall: int) -> Measu
     met = labels.sample(pose.to_world(centres[:, None, None] + rays), order=0)
     # Papillary muscle has blood behind it, and is not wall.
     behind_blood = ~np.logical_or.accumulate(met[..., ::-1] == cavity, axis=-1)[..., ::-1]
-    thickness = ((met == wall) & behind_blood).sum(-1).reshape(*LEVELS.shape, RAYS) * STEP_MM
-    segments = []
-    for ring, sides in zip(thickness, RINGS.values(), strict=True):
-        sector = np.round(angles / (2 * np.pi) * len(sides)) % len(sides)
-        segments += [ring[:, sector == side] for side in range(len(sides))]
+    muscle = (met == wall) & behind_blood
+    thickness, crossed = muscle.sum(-1) * STEP_MM, muscle.any(-1)
+    numbers = _segments(angles)
+    segments = {column: crossed & (numbers == number) for number, column in enumerate(WALL_COLUMNS)}
     measures = Measures()
-    for column, samples in zip(WALL_COLUMNS, segments, strict=True):
+    for column, own in segments.items():
         measures |= (
-            Measures({column: float(samples[samples > 0].mean())})
-            if samples.any()
+            Measures({column: float(thickness[own].mean())})
+            if own.any()
             else Measures.missing([column], "no myocardium is segmented there")
         )
-    return measures
+    if not perturbations:
+        return measures
+    inner = centres[:, None] + (muscle.argmax(-1) * STEP_MM)[..., None] * directions
+    outer = inner + thickness[..., None] * directions
+    inward, outward = (
+        perturbations.moves(value - 1, pose.to_world(places.reshape(-1, 3)))
+        for value, places in ((cavity, inner), (wall, outer))
+    )
+    changes = {column: (outward - inward)[:, own.ravel()].mean(1) for column, own in segments.items() if own.any()}
+    return measures.doubting(unstable(changes, TOLERANCES))
+
+
+def _segments(angles: np.ndarray) -> np.ndarray:
+    """(planes, rays): each ray's segment, counted from 0."""
+    counts = np.array([len(sides) for sides in RINGS.values()])[:, None]
+    rings = np.round(angles / (2 * np.pi) * counts) % counts + counts.cumsum(0) - counts
+    return rings.repeat(LEVELS.shape[1], 0)
