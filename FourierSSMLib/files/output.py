@@ -1,11 +1,12 @@
 """Writing without losing anything."""
 
+import errno
 import os
 import re
 import secrets
 import shutil
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from ..core.errors import InputError
@@ -14,6 +15,8 @@ from .inputs import suffix_among
 UNSAFE_IN_NAME = re.compile(r'[<>:"/\\|?*\x00-\x1f\x7f]|^[.\s-]|[.\s]$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))', re.I)
 MAX_NAME_BYTES = 100
 SCRATCH_PREFIX = ".writing-"
+NO_ROOM = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
+"""A full disk, a limit on size, and a quota. They come from an open file, so their errors name none."""
 
 
 @contextmanager
@@ -126,6 +129,9 @@ def scratch_folder(folder: Path, prefix: str = SCRATCH_PREFIX, real: Path | None
         try:
             with standing_for(scratch, real):
                 yield scratch
+        except OSError as error:
+            with writing(real) if error.errno in NO_ROOM else nullcontext():
+                raise
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
 
