@@ -12,7 +12,7 @@ from pathlib import Path, PureWindowsPath
 
 from ..core.cases import Case
 from ..core.errors import InputError
-from .folders import bare_name, cases_in, name_unused_scans
+from .folders import bare_name, cases_in
 from .inputs import LANDMARK_SUFFIXES, READABLE_SURFACE_SUFFIXES, SCAN_SUFFIXES, reading, suffix_among
 from .output import safe_name
 from .remarks import remarks_among
@@ -26,6 +26,7 @@ from .tables import (
     refuse_workbook,
     write_table,
 )
+from .unused import name_unused_scans
 
 CaseSource = str | Path | Sequence[Case]
 

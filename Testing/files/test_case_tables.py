@@ -306,3 +306,15 @@ def test_scans_that_a_layout_or_a_folders_table_leaves_out_are_named(tmp_path, c
     caplog.clear()
     (tmp_path / "cases.csv").write_text("image\nimagesTs/../imagesTr/a.nii\nd.nii")
     assert list(summary(tmp_path)) == ["a", "d"] and left_out(caplog) == ["imagesTr/b.nii", "imagesTs/"]
+
+
+def test_loose_dicom_files_are_a_case_for_each_scan_that_they_hold(tmp_path, caplog):
+    scan = Volume(np.zeros((3, 4, 4), np.int16), np.eye(4))
+    for echo in "12":
+        save_dicom(tmp_path, scan, prefix=f"echo{echo}-", _0018_0086=echo)
+    with pytest.raises(InputError, match="single scan"):
+        read_cases(tmp_path)
+    save_dicom(tmp_path, scan, 2, prefix="other-", _0020_000d="1.2.4")
+    save_dicom(tmp_path, scan, 3, prefix="scout-", skip=(1, 2))
+    assert [case.id.partition("-")[0] for case in read_cases(tmp_path)] == ["echo1", "echo2", "other"]
+    assert left_out(caplog) == [path.name for path in tmp_path.glob("scout-*")]
