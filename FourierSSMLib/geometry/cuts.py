@@ -44,13 +44,14 @@ def near_faces(grid: Volume, points: np.ndarray, depths: np.ndarray) -> np.ndarr
     return np.any(np.stack([index, np.array(grid.voxels.shape) - 1 - index], -1) < depths, (1, 2))
 
 
-def flat_ends(mask: np.ndarray, ratio: float = FLAT_AREA_RATIO) -> np.ndarray:
+def flat_ends(mask: np.ndarray, ratio: float | np.ndarray = FLAT_AREA_RATIO) -> np.ndarray:
     """(3, 2): the ends that look sawn off, of a mask that is cropped to itself and so touches every face."""
     inwards = [(areas, areas[::-1]) for areas in section_areas(mask)]
-    return np.array([[end[0] > ratio * end[: FLAT_DEPTH + 1][-1] for end in ends] for ends in inwards])
+    last, inner = np.moveaxis([[(end[0], end[: FLAT_DEPTH + 1][-1]) for end in ends] for ends in inwards], -1, 0)
+    return last > ratio * inner
 
 
-def flat_faces(mask: Volume, ratio: float = FLAT_AREA_RATIO, least_area: float = 0) -> np.ndarray:
+def flat_faces(mask: Volume, ratio: float | np.ndarray = FLAT_AREA_RATIO, least_area: float = 0) -> np.ndarray:
     """(3, 2): the faces of its grid at which a mask looks sawn off, over more than `least_area` square millimetres."""
     areas = np.array([areas[[0, -1]] for areas in section_areas(mask.voxels)]) * mask.voxel_volume
     return flat_ends(mask.voxels, ratio) & (areas / mask.spacing[:, None] > least_area)

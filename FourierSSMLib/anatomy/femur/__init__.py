@@ -23,7 +23,7 @@ from ..views import Camera, X, Y, Z
 from .bones import femur_index
 from .frame import WORST_MISFIT, find_frame
 from .measures import COLUMNS, PLAUSIBLE, SIDED_COLUMNS, TOLERANCES, changes, femur_measures
-from .plan import KneePlan
+from .plan import SLICE_SPACING, SLICES, KneePlan
 from .surface import bone_surface, sawn_faces
 
 log = logging.getLogger("FourierSSMLib")
@@ -98,7 +98,8 @@ class DistalFemur(Anatomy):
             frame = find_frame(labels.mask(femur), specimen.mirrored)
         except InputError as error:
             return super().measures_of(specimen) | Measures.missing(COLUMNS, f"the femur {error}")
-        mesh, seen = bone_surface(labels.mask(femur), frame.pose)
+        length = max([SLICES * SLICE_SPACING, *template.cut_lengths[femur : femur + 1]])
+        mesh, seen = bone_surface(labels.mask(femur), frame.pose, length)
         sizes = Measures()
         for structure in range(len(template.structures)):
             if structure == femur:

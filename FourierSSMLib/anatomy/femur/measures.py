@@ -18,8 +18,10 @@ from ..views import X, Y, Z
 
 CONDYLE_TOP = 0.55
 EPICONDYLE_HEIGHTS = (0.2, 0.55)
-EPICONDYLE_CLEARANCE = 0.15
+EPICONDYLE_CLEARANCE = 0.19
 """From the back of the condyles, whose rims may be as wide as the epicondyles."""
+RIM_CLEARANCE = 0.48
+"""The least sum of that clearance and the height. The rim curves round below and behind, and bears osteophytes."""
 SULCUS_HEIGHT = 0.2
 SULCUS_ABOVE_ARCH = 0.07
 """At least, so that the plane cuts the groove and not the gap between the condyles."""
@@ -116,7 +118,8 @@ class _Femur:
 
     @cached_property
     def epicondyles(self) -> np.ndarray:
-        clear = (self.posterior_line[0] - self.points) @ self.back > EPICONDYLE_CLEARANCE * self.width
+        forward = (self.posterior_line[0] - self.points) @ self.back / self.width
+        clear = (forward > EPICONDYLE_CLEARANCE) & (forward + self.heights > RIM_CLEARANCE)
         where = clear & (self.heights > EPICONDYLE_HEIGHTS[0]) & (self.heights < EPICONDYLE_HEIGHTS[1])
         # The medial epicondyle is a horseshoe. Starting 8 degrees forwards finds its front limb, as a surgeon does.
         axis = unit(self.across - 0.15 * self.back)
@@ -248,7 +251,7 @@ PLAUSIBLE = {
     "lateral_condyle_depth_mm": (30, 90),
     "notch_width_mm": (5, 38),
     "posterior_condylar_axis_mm": (22, 80),
-    "condylar_twist_angle_deg": (-4, 15),
+    "condylar_twist_angle_deg": (-3, 15),
     "sulcus_angle_deg": (105, 180),
     "medial_condyle_radius_mm": (10, 35),
     "lateral_condyle_radius_mm": (10, 35),

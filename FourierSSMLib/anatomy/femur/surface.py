@@ -1,10 +1,10 @@
-"""A knee's bones as smooth surfaces in the femur's frame, and which parts of them are true bone surface."""
+"""A femur's label as a smooth surface in its frame, and which parts of that are the bone's own."""
 
 import numpy as np
 
 from ...geometry.coarse import coarsened
 from ...geometry.cut_end import CutEnd
-from ...geometry.cuts import flat_faces, near_faces
+from ...geometry.cuts import FLAT_DEPTH, flat_faces, near_faces
 from ...geometry.isosurface import between_slices, level_surface
 from ...geometry.mesh import Mesh
 from ...geometry.pose import Pose
@@ -15,8 +15,8 @@ DETAIL_MM = 1.6
 """About the spacing of the grid that a bone is meshed on."""
 BLUR_MM = 0.7
 """The Gaussian's width: it takes out the voxels' steps, and under 0.1 mm off a condyle."""
-SAWN_RATIO = 0.3
-"""The last slice's area over that three slices in. A rounded end has at most 0.25, and a bone has no flat ones."""
+LEAST_SAWN_MM, LEAST_SAWN_SLICES = 2.5, 1.3
+"""An end is sawn if it is as flat as a ball is when cut this deep. A rounded one lies within a slice of its tip."""
 SAWN_DEPTH_MM = 1.0
 """How far smoothing may draw a sawn face in; with thick slices, to the last one's centre."""
 LEAST_SAWN_MM2 = 100.0
@@ -25,16 +25,18 @@ LEAST_SAWN_MM2 = 100.0
 
 def sawn_faces(mask: Volume) -> np.ndarray:
     """(3, 2): the faces of its grid at which a bone is cut off. The voxels alone say so, however they were cropped."""
-    return flat_faces(mask, SAWN_RATIO, LEAST_SAWN_MM2)
+    depths = np.maximum(LEAST_SAWN_MM / mask.spacing, LEAST_SAWN_SLICES)
+    return flat_faces(mask, (depths / (depths + FLAT_DEPTH))[:, None], LEAST_SAWN_MM2)
 
 
-def bone_surface(mask: Volume, pose: Pose) -> tuple[Mesh, np.ndarray]:
-    """A long bone's surface in a frame whose z runs towards its cut end, and which of its points lie on no cut."""
+def bone_surface(mask: Volume, pose: Pose, length: float) -> tuple[Mesh, np.ndarray]:
+    """The lowest `length` mm of a femur's surface in its frame, and which of those points lie on no cut."""
     mesh = level_surface(_field(mask))
     depths = (SAWN_DEPTH_MM / mask.spacing - 0.5).clip(0)[:, None]
     sawn = near_faces(mask, mesh.points, np.where(sawn_faces(mask), depths, -np.inf))
     mesh = mesh.in_frame(pose)
-    return mesh, ~sawn & (CutEnd.of(mesh).height(mesh.points) < 0)
+    seen, kept = ~sawn & (CutEnd.of(mesh).height(mesh.points) < 0), mesh.points[:, 2] < mesh.points[:, 2].min() + length
+    return mesh.part(kept), seen[kept]
 
 
 def _field(mask: Volume) -> Volume:
