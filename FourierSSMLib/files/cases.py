@@ -131,10 +131,10 @@ def _file_cells(row: dict[str, str]) -> list[str]:
 
 
 def _names_a_file(row: dict[str, str], folder: Path) -> bool:
-    """Also one that is missing, if its name looks like a path: that is a case, and must fail as one."""
+    """Also a missing one that looks like a path, and not like a count such as 9/12: that must fail as a case."""
     return any(
         suffix_among(Path(cell), SCAN_SUFFIXES + READABLE_SURFACE_SUFFIXES + LANDMARK_SUFFIXES)
-        or re.match(r"\S*[/\\]", cell)
+        or re.match(r"(?!\d+/\d+$)\S*[/\\]", cell)
         or os.path.exists(folder / cell)  # noqa: PTH110 - Path.exists raises on a name as long as a footnote
         for cell in _file_cells(row)
         if not FAILED_FORMULA.fullmatch(cell)

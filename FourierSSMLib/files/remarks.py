@@ -29,7 +29,7 @@ def remarks_among(rows: Rows, with_files: Collection[int]) -> list[int]:
     for number, row in rows.items():
         if number in with_files:
             continue
-        lead = row.get("id") or next(filter(None, row.values()), "")
+        lead = _lead(row)
         follows_remark = bool(remarks) and remarks[-1] > last_case
         is_footer = number > last_case and (follows_remark or SENTENCE.fullmatch(lead) or _sums_up(row, figures))
         is_units = (
@@ -38,6 +38,12 @@ def remarks_among(rows: Rows, with_files: Collection[int]) -> list[int]:
         if is_footer or is_units or SUMMARY.fullmatch(lead) or FOOTNOTE.fullmatch(lead):
             remarks.append(number)
     return remarks
+
+
+def _lead(row: dict[str, str]) -> str:
+    """What a row is called: its id, unless that is only a count after a word such as "Total"."""
+    first, case_id = next(filter(None, row.values()), ""), row.get("id", "")
+    return first if not case_id or (case_id.isdigit() and len(first) > 1 and SUMMARY.fullmatch(first)) else case_id
 
 
 def _figures(cases: list[dict[str, str]]) -> dict[str, tuple[float, float]]:

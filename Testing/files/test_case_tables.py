@@ -207,6 +207,7 @@ BODY = "id,image,age\na,a.nii,40\nb,b.nii,50\n"
         "Total,,90",
         "TOTAL:,2,",
         "Total (n=2),2 scans,",
+        "Total,2/2,",
         ",Total,7",
         ",,90",
         ",,45",
@@ -232,7 +233,7 @@ def test_totals_and_footnotes_under_a_table_are_named_but_are_no_cases(tmp_path,
 
 
 def test_subtotals_between_groups_are_no_cases(tmp_path):
-    text = "group,id,image\nctrl,a,a.nii\nctrl Total,,1\noa,b,b.nii\noa Total,,1\nGrand Total,,2"
+    text = "group,id,image\nctrl,a,a.nii\nctrl Total,,1\noa,b,b.nii\noa Total,,1\nGrand Total,2,2"
     assert [case.id for case in read_cases(table(tmp_path, text))] == ["a", "b"]
 
 
