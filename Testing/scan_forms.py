@@ -13,6 +13,11 @@ from FourierSSMLib.workflows.evaluation.overlap import agreement
 QFORM_CODE, SFORM_CODE, PIXDIM, SLOPE, UNITS, SFORM = 252, 254, 80, 112, 123, 280
 
 
+def assert_same(found, expected):
+    np.testing.assert_array_equal(found.voxels, expected.voxels)
+    np.testing.assert_allclose(found.affine, expected.affine, atol=1e-3)
+
+
 def reoriented(volume, order, flips):
     turned = volume.reoriented(order, flips)
     return turned.with_voxels(np.ascontiguousarray(turned.voxels))

@@ -81,7 +81,7 @@ def other_of_pair(path: Path) -> Path:
 
 def wrong_kind(path: Path, needed: str, suffixes: Sequence[str]) -> InputError:
     """For a file whose name is not that of what is `needed`."""
-    kind = "a surface" if is_surface(path) else kind_by_name(path) or kind_by_content(Path(), first_bytes(path))
+    kind = kind_by_name(path) or kind_by_content(Path(), first_bytes(path)) or ("a surface" if is_surface(path) else "")
     cause = f"is {kind}, which cannot be read" if kind else "cannot be read"
     return InputError(f"{path}: {cause} as {needed}; the kinds that can are {', '.join(suffixes)}")
 

@@ -30,6 +30,8 @@ def read_image(path: Path) -> list[Volume]:
     fields, data = stored_form(path)
     if fields.get("encoding") in ("bz2", "bzip2"):
         raise InputError(f"{path}: is a NRRD file compressed with bzip2, which is not read; save it with gzip")
+    if data:
+        data.check_room(path, 0)
     reader = read_header(path)
     values = math.prod(reader.GetSize()) * reader.GetNumberOfComponents()
     is_text = fields.get("encoding") in ("txt", "text", "ascii", "hex") or fields.get("binarydata") == "false"

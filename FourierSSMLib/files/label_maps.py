@@ -22,7 +22,7 @@ from .zipped import unzipped
 
 MAX_LABELS = 1000
 ROUNDING = 0.01
-BYTE_STEPS = 255
+BYTE_STEPS, SHORT_STEPS = 255, 2**15
 """nibabel spreads the values over the whole range of the type that it saves, so each may be half a step off."""
 
 
@@ -131,8 +131,8 @@ def _whole_numbers(voxels: np.ndarray, path: Path) -> np.ndarray:
     values = _values(voxels)
     rounded, span = values.round(), float(np.ptp(np.r_[values, 0].round()))
     # Interpolation would give several values near one label. Scaling gives one each.
-    scaled = span < BYTE_STEPS and len(np.unique(rounded)) == len(values)
-    if np.abs(values - rounded).max() > ROUNDING + scaled * span / BYTE_STEPS / 2 or span >= 2**31:
+    step = span / (BYTE_STEPS if span < BYTE_STEPS else SHORT_STEPS) if len(np.unique(rounded)) == len(values) else 0
+    if np.abs(values - rounded).max() > ROUNDING + step / 2 or span >= 2**31:
         raise InputError(f"{path}: its values are not whole numbers; is it a scan, or were labels interpolated?")
     return voxels.round(out=voxels).astype(np.min_scalar_type(-int(span) - 1))
 

@@ -24,6 +24,7 @@ Listed = list[tuple[str, np.ndarray | None]]
 
 SCHEMA = "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/Schema/markups-schema-v1.0.3.json#"
 FCSV_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
+SLICER_3_COLUMNS = "label,x,y,z,sel,vis"
 FCSV_VERSION = "markups fiducial file version"
 FCSV_PLACED = 2
 TO_LPS = {"LPS": np.ones(3), "1": np.ones(3), "RAS": RAS_TO_LPS, "0": RAS_TO_LPS}
@@ -175,7 +176,10 @@ def _from_fcsv(text: str, path: Path) -> Listed:
     header = dict(re.findall(r'^"?#\s*([\w ]+?)\s*=\s*(.*?)[\s,"]*$', "\n".join(lines).lower(), re.MULTILINE))
     # As in Slicer: a file that names no system is LPS, unless it has no version either and so is Slicer 3's.
     to_lps = _to_lps(header.get("coordinatesystem", "LPS" if FCSV_VERSION in header else "RAS"), path)
-    columns = [column.strip(' "') for column in header.get("columns", FCSV_COLUMNS).split(",")]
+    is_old = FCSV_VERSION not in header and lines and lines[-1].count(",") == SLICER_3_COLUMNS.count(",")
+    columns = [
+        name.strip(' "') for name in header.get("columns", SLICER_3_COLUMNS if is_old else FCSV_COLUMNS).split(",")
+    ]
     listed: Listed = []
     for cells in csv.reader((line for line in lines if not line.lstrip(' "').startswith("#")), skipinitialspace=True):
         # Slicer 5 adds the position's status in a column that its header does not name.

@@ -124,3 +124,38 @@ def test_landmarks_outside_the_scan_are_refused_but_a_careless_click_is_not():
         check_landmarks_in_scan({"medial": M, "shaft": S + 20}, scan, "a.fcsv")
     with pytest.raises(InputError, match="RAS and LPS"):
         check_landmarks_in_scan({"medial": M * [-1, -1, 1]}, scan, "a.fcsv")
+
+
+@pytest.mark.parametrize("tail, end", [("\r,2,0", "\n"), ("\r,2,0", "\r\n"), (",2,0", "\r"), ("", "\r\r\n")])
+def test_carriage_returns_in_an_fcsv_change_nothing(tmp_path, tail, end):
+    lines = ["# Markups fiducial file version = 5.6", "# CoordinateSystem = LPS"]
+    lines += [
+        f"1,{x},{y},{z},0,0,0,1,1,1,0,{n},a\N{LINE SEPARATOR}b,{tail}"
+        for n, (x, y, z) in zip(NAMES, POINTS, strict=True)
+    ]
+    (tmp_path / "a.fcsv").write_bytes((end.join(lines) + end).encode())
+    assert_right(read_landmarks(tmp_path / "a.fcsv", NAMES))
+
+
+@pytest.mark.parametrize(
+    "header, row",
+    [
+        ("# Markups fiducial file version = 4.11", "1,{},{},{},0,0,0,1,1,1,0,F,,"),
+        ("# Fiducial List file\n# columns = label,x,y,z,sel,vis", "F,{},{},{},1,1"),
+        ("", "F,{},{},{},1,1"),
+    ],
+)
+def test_an_fcsv_that_names_no_system_lies_where_slicer_puts_it(tmp_path, header, row):
+    slicer = pytest.importorskip("slicer")
+    (tmp_path / "a.fcsv").write_text(f"{header}\n{row.format(*M)}\n")
+    scene, node, reader = (
+        slicer.vtkMRMLScene(),
+        slicer.vtkMRMLMarkupsFiducialNode(),
+        slicer.vtkMRMLMarkupsFiducialStorageNode(),
+    )
+    scene.AddNode(node), scene.AddNode(reader)
+    reader.SetFileName(str(tmp_path / "a.fcsv"))
+    assert reader.ReadData(node)
+    [(label, position)] = read_points(tmp_path / "a.fcsv")
+    assert label == "F"
+    np.testing.assert_allclose(position * [-1, -1, 1], node.GetNthControlPointPosition(0))

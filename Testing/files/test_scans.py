@@ -10,6 +10,7 @@ from scan_forms import (
     SFORM_CODE,
     SLOPE,
     UNITS,
+    assert_same,
     motion,
     patch_nifti,
     reoriented,
@@ -32,11 +33,6 @@ def sheared(volume, share):
     affine = volume.affine.copy()
     affine[:3, 0] += share * volume.spacing[0] / volume.spacing[1] * affine[:3, 1]
     return Volume(volume.voxels, affine)
-
-
-def assert_same(found, expected):
-    np.testing.assert_array_equal(found.voxels, expected.voxels)
-    np.testing.assert_allclose(found.affine, expected.affine, atol=1e-3)
 
 
 @pytest.mark.parametrize("suffix", [".nrrd", ".nhdr", ".nii", ".nii.gz", ".mha", ".mhd"])

@@ -1,3 +1,6 @@
+import json
+
+import nibabel
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -211,3 +214,91 @@ def test_slicer_loads_a_result_with_its_names_colours_and_grid(tmp_path, shear):
     assert (segment.GetName(), segment.GetColor(), segment.GetLabelValue()) == ("fémur", (1, 0.5, 0), 1)
     centre = Volume(BEAD, affine).to_world(np.array([20, 28, 52])) * [-1, -1, 1]
     np.testing.assert_allclose(node.GetSegmentCenterRAS("Segment_2"), centre, atol=1.5)
+
+
+@pytest.mark.parametrize("dtype, top", [("u1", 6), ("u1", 41), ("u1", 200), ("i2", 2035)])
+def test_labels_that_nibabel_scaled_to_fill_their_type_are_whole_again(tmp_path, dtype, top):
+    image = nibabel.Nifti1Image((3.0 * BONE + top * BEAD).T, np.eye(4), dtype=dtype)
+    nibabel.save(image, path := tmp_path / "a.nii.gz")
+    structures = choose_structures([path])
+    assert [each.value for each in structures] == [3, top]
+    assert np.bincount(read_reference(path, structures).labels.voxels.ravel())[1:].tolist() == [BONE.sum(), BEAD.sum()]
+
+
+def test_labels_in_a_vtk_image_take_the_directions_that_itk_left_out_from_their_scan(tmp_path):
+    path = save(tmp_path / "a.vtk", LABELS)
+    assert (on_scan(read_reference(path, choose_structures([path]), SCAN)) == LABELS.voxels).all()
+
+
+def pair_of_legs():
+    """The patient's right comes first along the last axis, and is a little smaller."""
+    return Volume(np.concatenate([LABELS.voxels * (J > 15), LABELS.voxels[:, :, ::-1]], 2).astype("u1"), AFFINE)
+
+
+@pytest.mark.parametrize("form", [((0, 1, 2), (0, 0, 0)), ((2, 0, 1), (1, 0, 1))])
+@pytest.mark.parametrize("start", [0, 20], ids=["whole", "cut at its widest"])
+def test_the_side_picks_one_of_a_pair_and_is_asked_for_if_missing(tmp_path, form, start):
+    legs = pair_of_legs().cropped(np.s_[start:50, 0:60, 0:140])
+    legs = legs.with_voxels(np.pad(legs.voxels, ((0, 40), (0, 0), (0, 0)), "edge"))
+    path = save(tmp_path / "a.nrrd", reoriented(legs, *form))
+    for side, half in (("right", np.arange(140) < 70), ("left", np.arange(140) >= 70)):
+        assert (read_reference(path, TWO, side=side).labels.resampled(legs).voxels == legs.voxels * half).all()
+    with pytest.raises(InputError, match=r"a\.nrrd: holds two of 'bone'.*'side'"):
+        read_reference(path, TWO)
+
+
+def test_two_pieces_of_one_side_are_not_taken_for_a_pair(tmp_path):
+    def blobs(k, radius):
+        return (K - k) ** 2 + (J - 28) ** 2 + (abs(I - 35) - 16) ** 2 < radius**2
+
+    condyles, cartilage_on_bone = blobs(0, 12), np.where(K > 24, 2, blobs(22, 6))
+    for voxels in (condyles, cartilage_on_bone):
+        path = save(tmp_path / "a.nrrd", LABELS.with_voxels(voxels.astype("u1")))
+        for side in (None, "left"):
+            assert (on_scan(read_reference(path, TWO[:1], side=side)) == (voxels == 1)).all()
+
+
+def save_for_nnunet(folder, voxels, labels):
+    (folder / "labelsTr").mkdir()
+    (folder / "dataset.json").write_text(json.dumps({"labels": labels}))
+    return save(folder / "labelsTr" / "a.nii.gz", LABELS.with_voxels(voxels.astype("u1")))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        {"background": 0, "bone": 1, "bead": 2},
+        {"0": "background", "1": "bone", "2": "bead"},
+        {"background": 0, "all": [1, 2], "bone": [1], "bead": "2"},
+    ],
+)
+def test_nnunet_s_dataset_json_names_the_structures(tmp_path, labels):
+    path = save_for_nnunet(tmp_path, LABELS.voxels, labels)
+    structures = choose_structures([path])
+    assert [(each.name, each.value) for each in structures] == [("bone", 1), ("bead", 2)]
+    for chosen in (structures, TWO, choose_structures([path], {"a": "Bone", "b": 2})):
+        assert (on_scan(read_reference(path, chosen)) == LABELS.voxels).all()
+
+
+NAMES = {"background": 0, "bone": 1, "bead": 2, "ignore": 3}
+
+
+@pytest.mark.parametrize("ignored", [K >= 38, (K >= 38) & BONE, K >= 38 + J // 15], ids=["slab", "bone", "slanted"])
+@pytest.mark.parametrize("scan", [None, SCAN])
+def test_a_structure_that_runs_into_what_nnunet_ignores_is_cut_there(tmp_path, ignored, scan):
+    path = save_for_nnunet(tmp_path, np.where(ignored, 3, LABELS.voxels), NAMES)
+    structures = choose_structures([path])
+    assert [each.name for each in structures] == ["bone", "bead"]
+    reference = read_reference(path, structures, scan)
+    assert cut_faces(reference) == [(0, -1)]
+    assert (on_scan(reference)[:38] == LABELS.voxels[:38]).all() and not on_scan(reference)[42:].any()
+
+
+def test_ignored_slices_between_drawn_ones_are_filled_but_scribbles_are_refused(tmp_path):
+    path = save_for_nnunet(tmp_path, np.where(K % 3 == 1, LABELS.voxels, 3), NAMES)
+    assert (on_scan(read_reference(path, TWO)) != LABELS.voxels).sum() < 0.1 * BONE.sum()
+    save(
+        path, LABELS.with_voxels(np.where((K == 20) & (J == 28) | (I == 0) | (I == 69), LABELS.voxels, 3).astype("u1"))
+    )
+    with pytest.raises(InputError, match="too much is marked 'ignore'"):
+        read_reference(path, TWO)

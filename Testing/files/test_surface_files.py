@@ -3,8 +3,10 @@ from itertools import product
 import numpy as np
 import pytest
 from scan_forms import motion
+from vtkmodules.vtkFiltersCore import vtkAppendFilter, vtkDelaunay3D
 from vtkmodules.vtkFiltersSources import vtkCubeSource, vtkSphereSource
-from vtkmodules.vtkIOXML import vtkXMLPolyDataReader, vtkXMLPolyDataWriter
+from vtkmodules.vtkIOLegacy import vtkUnstructuredGridWriter
+from vtkmodules.vtkIOXML import vtkXMLPolyDataReader, vtkXMLPolyDataWriter, vtkXMLUnstructuredGridWriter
 
 from FourierSSMLib.core.errors import InputError
 from FourierSSMLib.files.inputs import SURFACE_SUFFIXES
@@ -112,3 +114,45 @@ def test_a_truncated_surface_is_refused_by_name(tmp_path, suffix, kept, capfd):
     with pytest.raises(InputError, match=r"cut\."):
         read_surface(path)
     assert suffix == ".vtk" or not capfd.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "name, writer", [("a.vtk", vtkUnstructuredGridWriter), ("a.vtu", vtkXMLUnstructuredGridWriter)]
+)
+@pytest.mark.parametrize("cells", [vtkAppendFilter, vtkDelaunay3D], ids=["triangles", "tetrahedra"])
+def test_a_grid_of_triangles_or_of_solid_cells_gives_its_surface(tmp_path, name, writer, cells):
+    writer(file_name=str(tmp_path / name), input_data=cells()(EGG.to_polydata())).Write()
+    assert read_surface(tmp_path / name).volume == pytest.approx(EGG.volume, rel=0.01)
+
+
+def vrml(mesh, shift):
+    points = ",\n".join(" ".join(map(str, point)) for point in (mesh.points - shift) / 2)
+    faces = "\n".join(f"{a}, {b}, {c}, -1," for a, b, c in mesh.faces)
+    shape = f"Shape {{ geometry IndexedFaceSet {{ coord Coordinate {{ point [{points}] }} coordIndex [{faces}] }} }}"
+    return f"Transform {{ translation {shift} {shift} {shift} scale 2 2 2 children [ {shape} ] }}\n"
+
+
+def test_a_vrml_scene_gives_all_its_shapes_where_its_transforms_put_them(tmp_path):
+    (path := tmp_path / "a.wrl").write_text(text := "#VRML V2.0 utf8\n" + vrml(EGG, 7))
+    assert_is_the_egg(read_surface(path))
+    path.write_text(text + vrml(beside := ellipsoid(12, CENTRE + 60), -3))
+    assert read_surface(path).volume == pytest.approx(EGG.volume + beside.volume, rel=1e-4)
+    for share in (0.001, 0.3, 0.9):
+        path.write_text(text[: int(share * len(text))])
+        with pytest.raises(InputError, match=r"a\.wrl"):
+            read_surface(path)
+
+
+def test_legacy_vtk_is_written_in_the_version_that_slicer_writes(tmp_path):
+    write_surface(tmp_path / "a.vtk", EGG.to_polydata())
+    assert (tmp_path / "a.vtk").read_bytes().startswith(b"# vtk DataFile Version 4.2")
+
+
+def test_the_side_picks_one_of_two_surfaces_in_a_file(tmp_path):
+    left = ellipsoid([22, 25, 30], CENTRE + np.array([150, 10, 0]))
+    write_surface(path := tmp_path / "a.stl", joined(EGG, left).to_polydata())
+    structures = choose_structures([path])
+    assert_is_the_egg(read_reference(path, structures, side="right").surface)
+    assert read_reference(path, structures, side="left").surface.volume == pytest.approx(left.volume, rel=1e-4)
+    with pytest.raises(InputError, match="a left and a right one"):
+        read_reference(path, structures)

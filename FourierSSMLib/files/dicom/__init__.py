@@ -1,5 +1,6 @@
 """DICOM, classic or enhanced, loose or zipped. Each frame is placed by its own header, so tilt and gaps stay true."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,13 +13,13 @@ from .segments import DicomSegments, read_segments
 from .series import chosen_stack
 
 MAX_FILES = 100_000
-FIRST_TAGS = tuple(bytes([8, 0, element, 0]) for element in (0x00, 0x05, 0x08, 0x16))
-"""How a file without a preamble starts."""
+BARE_START = re.compile(rb"[\x02\x08]\0.*1\.2\.840\.10008\.", re.DOTALL)
+"""A file without a preamble starts with one of the first groups of tags, in which it names its class."""
 
 
 def is_dicom(path: Path) -> bool:
-    return path.is_file() and (
-        has_preamble(path) or bool(suffix_among(path, DICOM_SUFFIXES)) or first_bytes(path).startswith(FIRST_TAGS)
+    return path.is_file() and bool(
+        suffix_among(path, DICOM_SUFFIXES) or has_preamble(path) or BARE_START.match(first_bytes(path))
     )
 
 
@@ -44,7 +45,9 @@ def series_of(path: Path) -> str | None:
 
 
 def read_dicom(path: Path, series: str | None) -> list[Volume]:
-    """One volume per time point. `path` is a folder, or any one file of the series."""
+    """One volume per time point. `path` is a folder or its DICOMDIR, or any one file of the series."""
+    if path.name.upper() == "DICOMDIR" and path.is_file():
+        path = path.parent
     if path.is_dir():
         return _volumes(path, list(headers_in(path)), series)
     named = read_header(path)

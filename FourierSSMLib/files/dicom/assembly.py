@@ -25,7 +25,7 @@ log = logging.getLogger("FourierSSMLib")
 
 def assembled(path: Path, stack: Stack) -> list[Volume]:
     """One volume per time point."""
-    if len({len(place) for place in stack.places}) > 1:
+    if stack.incomplete or len({len(place) for place in stack.places}) > 1:
         raise InputError(f"{path}: some slice positions have more images than others; the series is incomplete")
     check_voxel_count(path, [*stack.frames[0].header.shape, len(stack.frames)])
     if stack.retaken:

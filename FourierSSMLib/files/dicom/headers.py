@@ -198,7 +198,9 @@ def parsing(path: Path) -> Iterator[None]:
 
     faults = (BytesLengthException, InvalidDicomError, ArithmeticError, AttributeError, EOFError, LookupError)
     more = (MemoryError, RuntimeError, TypeError, ValueError, struct.error, zlib.error)
-    with reading(path, "a DICOM file", *faults, *more), warnings.catch_warnings(action="ignore"):
+    # Not `catch_warnings`, because scans are read in threads.
+    warnings.filterwarnings("ignore", category=UserWarning, module=r"pydicom\.")
+    with reading(path, "a DICOM file", *faults, *more):
         yield
 
 

@@ -43,7 +43,7 @@ def stored_values(header: Header) -> np.ndarray:
 
 def _decoded(header: Header) -> np.ndarray:
     from pydicom.pixels import get_decoder
-    from pydicom.uid import UID, ExplicitVRLittleEndian
+    from pydicom.uid import UID, ExplicitVRLittleEndian, UncompressedTransferSyntaxes
 
     dataset, keyword = header.dataset, header.pixel_keyword
     on_disk = dataset.get_item(keyword, keep_deferred=True)
@@ -52,11 +52,16 @@ def _decoded(header: Header) -> np.ndarray:
     dataset._dict[element.tag] = on_disk
     syntax = UID(dataset.file_meta.get("TransferSyntaxUID") or ExplicitVRLittleEndian)
     if syntax in GDCM_SYNTAXES and header.number("BitsAllocated") > 1:
-        return _by_gdcm(header, element, syntax)
-    with suppress(NotImplementedError):
-        if (decoder := get_decoder(syntax)).is_available:
-            return decoder.as_array(element.value, raw=True, **_layout(header))[0]
-    raise InputError(f"{header.path}: is compressed as {syntax.name}, which is not read; export it uncompressed")
+        # Each of the two libraries decodes some files that the other cannot.
+        with suppress(RuntimeError):
+            return _by_gdcm(header, element, syntax)
+    try:
+        return get_decoder(syntax).as_array(element.value, raw=True, **_layout(header))[0]
+    except (RuntimeError, ValueError) as error:
+        if syntax in UncompressedTransferSyntaxes:
+            raise
+        cause = f"its pixels are compressed as {syntax.name}, and cannot be decoded"
+        raise InputError(f"{header.path}: {cause}; export it uncompressed") from error
 
 
 def _layout(header: Header) -> dict[str, Any]:

@@ -32,6 +32,8 @@ class Stack:
     """Frames that were taken again, or stored twice."""
     retaken: bool = False
     """Whether any of those differs from the frame that is kept."""
+    incomplete: bool = False
+    """Whether it holds repeats that lack slices, and so cannot be told apart."""
 
     @cached_property
     def frames(self) -> list[Frame]:
@@ -148,14 +150,15 @@ def _in_time(places: Places, traits: tuple[str, ...]) -> list[Stack]:
     clock = _clock(latest)
     moments = [sorted(_grouped(sorted(place, key=_age), clock), key=lambda same: clock(same[0])) for place in latest]
     takes = [same for place in moments for same in place]
-    differ = not all(map(_are_copies, takes))
-    # Where most slices were taken again, so was the scan. A slice that a repeat lacks is missing from all of them.
-    if differ and 2 * sum(len(same) > 1 for same in takes) > len(takes):
-        count = max(map(len, takes))
-        whole = [[same for same in place if len(same) == count] for place in moments]
-        repeats = [[[same[n] for same in place] for place in whole if place] for n in range(count)]
-        if 2 * len(repeats[0]) > len(places):
-            return [Stack(repeat, (*traits, f"repeat {n}")) for n, repeat in enumerate(repeats, 1)]
+    again = [same for same in takes if len(same) > 1]
+    # The first usually settles it, without reading the others.
+    differ = not (_are_copies(again[:1]) and _are_copies(again[1:]))
+    # Where most slices were taken again, so was the scan.
+    if differ and 2 * len(again) > len(takes):
+        if len(counts := {len(same) for same in takes}) > 1:
+            return [Stack(places, traits, incomplete=True)]
+        repeats = [[[same[n] for same in place] for place in moments] for n in range(counts.pop())]
+        return [Stack(repeat, (*traits, f"repeat {n}")) for n, repeat in enumerate(repeats, 1)]
     stack = Stack([[same[-1] for same in place] for place in moments], traits, retaken=differ or latest != places)
     kept = set(stack.frames)
     stack.superseded += [frame for place in places for frame in place if frame not in kept]
@@ -192,12 +195,10 @@ def _time(frame: Frame, keyword: str) -> float:
     return float(digits[0]) if digits else 0
 
 
-def _are_copies(frames: list[Frame]) -> bool:
-    if len(frames) == 1:
-        return True
-    # Frames of one file are never copies, and a file that cannot be read is reported if its stack is chosen.
-    if len({frame.header for frame in frames}) == len(frames):
-        with suppress(InputError):
-            first, *others = planes_of(frames)
-            return all(np.array_equal(first, other) for other in others)
+def _are_copies(takes: list[list[Frame]]) -> bool:
+    """Whether the frames of each take have the same pixels. A file that cannot be read is reported once it is chosen."""
+    frames = [frame for same in takes for frame in same]
+    with suppress(InputError):
+        planes = dict(zip(frames, planes_of(frames), strict=True))
+        return all(np.array_equal(planes[first], planes[other]) for first, *others in takes for other in others)
     return False
