@@ -20,6 +20,7 @@ from .inputs import (
     SCAN_SUFFIXES,
     VOLUME_SUFFIXES,
     existing_file,
+    first_bytes,
     is_surface,
     other_of_pair,
     reading,
@@ -27,6 +28,7 @@ from .inputs import (
     wrong_kind,
 )
 from .itk_images import frames_of, read_image, stored_form
+from .kinds import kind_by_content
 from .nifti import is_analyze, read_nifti, write_nifti
 from .other_images import read_mgh, read_vtk_image
 from .output import atomic, writable_suffix
@@ -81,6 +83,8 @@ def holds_dicom(path: Path) -> bool:
 def _read_file(path: Path) -> list[Volume]:
     if suffix_among(path, IMG_SUFFIXES) and other_of_pair(path).is_file():
         path = other_of_pair(path)
+    if suffix_among(path, VOLUME_SUFFIXES) and kind_by_content(path, first_bytes(path)):
+        raise ValueError("of another kind than its name says")
     if suffix_among(path, NIFTI_SUFFIXES) or (suffix_among(path, PAIR_SUFFIXES) and not is_analyze(path)):
         return read_nifti(path)
     if suffix_among(path, ITK_SUFFIXES + PAIR_SUFFIXES):

@@ -196,7 +196,7 @@ def _time(frame: Frame, keyword: str) -> float:
 
 
 def _are_copies(takes: list[list[Frame]]) -> bool:
-    """Whether the frames of each take have the same pixels. A file that cannot be read is reported once it is chosen."""
+    """Whether the frames of each take have the same pixels. An unreadable file is reported once it is chosen."""
     frames = [frame for same in takes for frame in same]
     with suppress(InputError):
         planes = dict(zip(frames, planes_of(frames), strict=True))
