@@ -21,8 +21,9 @@ from ..specimen import Specimen
 from ..stability import unstable
 from ..views import Camera, X, Y, Z
 from .bones import femur_index
-from .frame import WORST_MISFIT, find_frame
-from .measures import COLUMNS, PLAUSIBLE, SIDED_COLUMNS, TOLERANCES, changes, femur_measures
+from .doubts import PLAUSIBLE, TOLERANCES, frame_doubts
+from .frame import CLEAR_SIDE, find_frame
+from .measures import COLUMNS, changes, femur_measures
 from .plan import SLICE_SPACING, SLICES, KneePlan
 from .surface import bone_surface, sawn_faces
 
@@ -63,7 +64,7 @@ class DistalFemur(Anatomy):
                 found = find_frame(labels.with_voxels(labels.voxels == femur + 1), side == "left" if side else None)
             except InputError as error:
                 raise InputError(f"{name} {error}.") from error
-            if found.side_is_contradicted:
+            if found.support < -CLEAR_SIDE:
                 log.warning("%s is given as %s, but is shaped like the other side's.", name, side)
             if clicks and (clicks["medial"] - clicks["lateral"]) @ found.pose.axes[0] < 0:
                 log.warning("%s has its medial and lateral landmarks the wrong way round; they were swapped.", name)
@@ -106,12 +107,7 @@ class DistalFemur(Anatomy):
                 sizes |= size_measures(specimen, femur, mesh.part(seen))
             else:
                 sizes |= self.size_of(specimen, structure)
-        measures = femur_measures(mesh, seen, frame.pose)
-        if frame.misfit > WORST_MISFIT:
-            measures = measures.doubting(dict.fromkeys(COLUMNS, "the labels are not shaped like a femur"))
-        if frame.side_is_contradicted:
-            doubt = f"measured as a {frame.pose.side} femur, but it is shaped like the other side's"
-            measures = measures.doubting(dict.fromkeys(SIDED_COLUMNS, doubt))
+        measures = femur_measures(mesh, seen, frame.pose).doubting(frame_doubts(frame, bool(specimen.perturbations)))
         if specimen.perturbations:
             moves = specimen.perturbations.moves(femur, frame.pose.to_world(mesh.points))
             measures = measures.doubting(unstable(changes(measures, mesh, seen, moves), TOLERANCES))

@@ -64,10 +64,8 @@ AIM_RAMP = 6
 TROCHLEA_TOP = 45
 """Millimetres: the two sides' depths are compared below this, to tell left from right."""
 NO_CONDYLES = "does not show two condyles"
-WORST_MISFIT = 1.4
-"""Real femurs reach 1.3, and tibias and patellas start at about 1.5."""
-CLEAR_SIDE = 5.0
-"""The `FemurFrame.leftness` beyond which the shape is trusted to question a side that was given."""
+CLEAR_SIDE = 2.0
+"""Millimetres of `FemurFrame.support` against a side, beyond which the shape is trusted to question it."""
 
 
 @dataclass(frozen=True)
@@ -80,8 +78,9 @@ class FemurFrame:
     """How unlike the sketch of a femur it is, without unit."""
 
     @property
-    def side_is_contradicted(self) -> bool:
-        return (-self.leftness if self.pose.mirrored else self.leftness) > CLEAR_SIDE
+    def support(self) -> float:
+        """Millimetres of evidence in the shape for the pose's side; negative if it is against."""
+        return self.leftness if self.pose.mirrored else -self.leftness
 
 
 @dataclass(frozen=True)

@@ -228,7 +228,7 @@ class _Femur:
         return self.mesh.face_vectors[:, 2] @ np.minimum(z - top, 0)[self.mesh.faces].mean(1) / 1000
 
 
-_MEASURES: dict[str, Callable[[_Femur], Taken]] = {
+LENGTHS_AND_ANGLES: dict[str, Callable[[_Femur], Taken]] = {
     "epicondylar_width_mm": _Femur.epicondylar_width,
     "medial_condyle_depth_mm": lambda femur: femur.condyle_depth(1),
     "lateral_condyle_depth_mm": lambda femur: femur.condyle_depth(0),
@@ -242,35 +242,18 @@ _MEASURES: dict[str, Callable[[_Femur], Taken]] = {
 }
 
 DISTAL_VOLUME = "distal_50mm_volume_ml"
-COLUMNS = (*_MEASURES, DISTAL_VOLUME)
-SIDED_COLUMNS = tuple(column for column in _MEASURES if column.startswith(("medial", "lateral", "condylar", "joint")))
-"""Those that a wrong side exchanges or reverses."""
-PLAUSIBLE = {
-    "epicondylar_width_mm": (45, 115),
-    "medial_condyle_depth_mm": (30, 90),
-    "lateral_condyle_depth_mm": (30, 90),
-    "notch_width_mm": (5, 38),
-    "posterior_condylar_axis_mm": (22, 80),
-    "condylar_twist_angle_deg": (-3, 15),
-    "sulcus_angle_deg": (105, 180),
-    "medial_condyle_radius_mm": (10, 35),
-    "lateral_condyle_radius_mm": (10, 35),
-    "joint_line_angle_deg": (68, 96),
-}
-"""Lengths run from a school child's knee to a very large arthritic one; angles take in dysplasia and deformity."""
-TOLERANCES = dict.fromkeys(_MEASURES, 3.0) | {"sulcus_angle_deg": 8.0, "posterior_condylar_axis_mm": 4.0}
-"""Millimetres or degrees: about the spread between people, beyond which a value says nothing about this one."""
+COLUMNS = (*LENGTHS_AND_ANGLES, DISTAL_VOLUME)
 
 
 def femur_measures(mesh: Mesh, seen: np.ndarray, pose: Pose) -> Measures:
     """From a surface in the frame `pose`, of which the `seen` points are the bone's own."""
     femur = _Femur(mesh, seen, mesh.point_areas)
-    return _taken(femur, _MEASURES, pose) | Measures.of(DISTAL_VOLUME, femur.distal_volume)
+    return _taken(femur, LENGTHS_AND_ANGLES, pose) | Measures.of(DISTAL_VOLUME, femur.distal_volume)
 
 
 def changes(measures: Measures, mesh: Mesh, seen: np.ndarray, moves: np.ndarray) -> dict[str, np.ndarray]:
     """By how much each length and angle changes when the surface makes `moves` (k, n) along its normals."""
-    values = {column: value for column in _MEASURES if (value := measures.values[column]) is not None}
+    values = {column: value for column in LENGTHS_AND_ANGLES if (value := measures.values[column]) is not None}
     areas, moved = mesh.point_areas, mesh.points + moves[..., None] * mesh.normals
     again = [_taken(_Femur(Mesh(points, mesh.faces), seen, areas), values, Pose.identity()) for points in moved]
     return {
@@ -283,7 +266,7 @@ def _taken(femur: _Femur, columns: Iterable[str], pose: Pose) -> Measures:
     measures = Measures()
     for column in columns:
         try:
-            value, points = _MEASURES[column](femur)
+            value, points = LENGTHS_AND_ANGLES[column](femur)
             measures |= Measures({column: value}, points={column: pose.to_world(points)})
         except NotMeasurable as reason:
             measures |= Measures.missing([column], str(reason))
