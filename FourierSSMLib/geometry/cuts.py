@@ -47,8 +47,8 @@ def near_faces(grid: Volume, points: np.ndarray, depths: np.ndarray) -> np.ndarr
 def flat_ends(mask: np.ndarray, ratio: float | np.ndarray = FLAT_AREA_RATIO) -> np.ndarray:
     """(3, 2): the ends that look sawn off, of a mask that is cropped to itself and so touches every face."""
     inwards = [(areas, areas[::-1]) for areas in section_areas(mask)]
-    last, inner = np.moveaxis([[(end[0], end[: FLAT_DEPTH + 1][-1]) for end in ends] for ends in inwards], -1, 0)
-    return last > ratio * inner
+    areas = np.array([[(end[0], end[: FLAT_DEPTH + 1][-1]) for end in ends] for ends in inwards])
+    return areas[..., 0] > ratio * areas[..., 1]
 
 
 def flat_faces(mask: Volume, ratio: float | np.ndarray = FLAT_AREA_RATIO, least_area: float = 0) -> np.ndarray:

@@ -27,6 +27,7 @@ from ..geometry.volume import Volume
 from ..search.corrections import corrected_labels, corrected_points
 from ..search.quality.review import Review
 from ..shapes.template import Shape
+from .checking import check_shape
 from .schema import SHAPE_FILE, FittedShape
 from .shaping import reference_shape
 from .trained import TrainedModel
@@ -145,7 +146,7 @@ class Result:
 
     def save(self, path: str | Path) -> None:
         """Write the labels; a .seg.nrrd also keeps the structures' names and colours."""
-        write_segmentation(path, self._values(), self.model.structures)
+        write_segmentation(path, self._values(), self.model.structures, self.scan)
 
     def save_surfaces(self, folder: str | Path, stem: str) -> None:
         for name, surface in self.surfaces.items():
@@ -176,7 +177,10 @@ class Result:
 def read_shape(path: str | Path, model: TrainedModel) -> Shape | None:
     """What `Result.save_shape` wrote, or None if another model made it."""
     saved = SHAPE_FILE.read(path)
-    return saved.shape if saved.model == _fingerprint(model) else None
+    if saved.model != _fingerprint(model):
+        return None
+    check_shape(saved.shape, model.template, path)
+    return saved.shape
 
 
 def _fingerprint(model: TrainedModel) -> str:

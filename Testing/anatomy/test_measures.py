@@ -176,6 +176,13 @@ def test_no_ejection_fraction_is_guessed(rows, reason):
     assert reason in rows[0]["not_measured"]
 
 
+def test_a_right_ventricle_that_fills_in_systole_has_no_ejection_fraction():
+    rows = [row("a", "ED", 150, 80), row("a", "ES", 60, 90)]
+    add_cardiac_function(rows)
+    assert (rows[0]["lv_ejection_fraction_percent"], rows[0]["rv_ejection_fraction_percent"]) == (60, None)
+    assert "the right ventricle is larger at ES" in rows[0]["not_measured"]
+
+
 def test_a_cine_finds_its_own_phases():
     volumes = [140.0, 150.0, 100.0, 60.0, 90.0]
     cine = cine_function([Measures({"lv_cavity_volume_ml": volume}) for volume in volumes])

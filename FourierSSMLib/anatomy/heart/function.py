@@ -9,6 +9,7 @@ from .measures import MASS_COLUMN, cavity_column
 
 FEWEST_CINE_FRAMES = 3
 _FUNCTION = ("edv_ml", "esv_ml", "stroke_volume_ml", "ejection_fraction_percent")
+RV_EJECTION = ("rv_stroke_volume_ml", "rv_ejection_fraction_percent")
 
 Row = MutableMapping[str, Any]
 
@@ -82,13 +83,17 @@ def _function(
     diastole: Row, systole: Row, ventricles: Sequence[str], reason: str = "needs a volume at both phases"
 ) -> Measures:
     values: dict[str, float | None] = dict.fromkeys(_columns(ventricles))
+    reasons: dict[str, str] = {}
     for ventricle in ventricles:
         full, emptied = (_number(row, cavity_column(ventricle)) for row in (diastole, systole))
         values[f"{ventricle}_edv_ml"], values[f"{ventricle}_esv_ml"] = full, emptied
         if full and emptied is not None:
-            if ventricle == "lv" and emptied > full:
+            if emptied > full and ventricle == "lv":
                 return Measures.missing(list(values), "the left ventricle is larger at ES than at ED")
+            if emptied > full:
+                reasons = dict.fromkeys(RV_EJECTION, "the right ventricle is larger at ES than at ED")
+                continue
             values[f"{ventricle}_stroke_volume_ml"] = full - emptied
             values[f"{ventricle}_ejection_fraction_percent"] = 100 * (full - emptied) / full
     values["lv_mass_g"] = _number(diastole, MASS_COLUMN)
-    return Measures(values, {column: reason for column, value in values.items() if value is None})
+    return Measures(values, {column: reason for column, value in values.items() if value is None} | reasons)

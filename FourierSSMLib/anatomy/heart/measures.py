@@ -34,12 +34,12 @@ THICKEST_WALL_MM = 30
 SKEW_DIVISOR = 2
 """In the lean, the right ventricle's thinning counts as its winding does, over this."""
 PLAUSIBLE = {
-    "lv_cavity_volume_ml": (2, 800),
-    "rv_cavity_volume_ml": (2, 800),
-    MASS_COLUMN: (10, 600),
-} | dict.fromkeys(WALL_COLUMNS, (1.5, 45))
-"""From a child's heart at end-systole, and a scarred wall, to the most dilated and the most hypertrophied."""
-TOLERANCES = dict.fromkeys(WALL_COLUMNS, 5.0)
+    "lv_cavity_volume_ml": (1, 800),
+    "rv_cavity_volume_ml": (1, 800),
+    MASS_COLUMN: (3, 600),
+} | dict.fromkeys(WALL_COLUMNS, (1, 45))
+"""From an infant's heart at end-systole, and a scarred wall, to the most dilated and the most hypertrophied."""
+TOLERANCES = dict.fromkeys(WALL_COLUMNS, 6.0)
 """Millimetres: what separates a normal wall from a hypertrophied one."""
 
 
