@@ -26,14 +26,16 @@ from FourierSSMLib.model.building import build, train
 from FourierSSMLib.model.labelled import read_training_set
 from FourierSSMLib.model.model import Model
 from FourierSSMLib.shapes.template import Shape
-from FourierSSMLib.workflows.statistics.comparison import Displacements, shape_difference, without_phase
-from FourierSSMLib.workflows.statistics.findings import Findings
-from FourierSSMLib.workflows.statistics.permutation import LEVEL
+from FourierSSMLib.workflows.statistics.comparison import Displacements, without_phase
+from FourierSSMLib.workflows.statistics.findings import Findings, Question, find
+from FourierSSMLib.workflows.statistics.permutation import LEVEL, corrected_p, overall_test
 
 from .common import data_folder, output_folder
 from .phantoms import femur_phantom, heart_phantom, random_pose
 
 CLICK_ERROR_MM = 2.0
+FEWEST_SHUFFLES = 19
+"""With which a test can reject at 5 %. Its level does not depend on the count."""
 HEART = {"rv": 1, "myocardium": 2, "lv": 3}
 
 
@@ -69,24 +71,25 @@ def surfaces(given: Path | None) -> None:
 
 
 def sexes(given: Path | None) -> None:
-    """Femur measures by sex in knee-labels, the shape difference, and false positives with the sexes shuffled."""
+    """The sexes of knee-labels, with and without adjusting for size, and false positives with the sexes shuffled."""
     cases = read_cases(data_folder() / "knee-labels/cases.csv")
-    findings = _analysed(_shapes_model(given, cases, "distal-femur", {"femur": (1, 7)}), cases, "sex")
-    for row in findings.comparison.measures:
-        means = "  ".join(
-            f"{sex} {row[f'mean_{sex}']:6.1f} ± {row[f'sd_{sex}']:4.1f}" for sex in "MF" if row[f"sd_{sex}"]
-        )
-        print(f"{row['measure']:28} n {row['subjects']}  {means}  p {row['p_corrected']}")
-    _false_positives(findings)
+    plain = _analysed(given, cases, "sex", anatomy="distal-femur", structures={"femur": (1, 7)})
+    adjusted = find(plain.atlas, plain.everyone, Question("sex", ("size",)))
+    print(*adjusted.summary, sep="\n")
+    for rows in zip(plain.comparison.measures, adjusted.comparison.measures, strict=True):
+        if (row := rows[0])["effect"] is not None:
+            means = (f"{sex} {row[f'mean_{sex}']:6.1f} ± {row[f'sd_{sex}']:4.1f}" for sex in "MF")
+            effects = ("{effect:+6.1f} ({ci_low:+.1f} to {ci_high:+.1f}) p {p_corrected}".format(**one) for one in rows)
+            print(f"{row['measure']:28} n {row['subjects']}", *means, *effects, sep="  ")
+    _false_positives(plain)
 
 
 def diagnoses(given: Path | None) -> None:
     """DCM against NOR in heart/test.csv, and false positives with the subjects' diagnoses shuffled."""
-    model = _shapes_model(given, read_cases(data_folder() / "heart/train.csv"), "heart", HEART)
     cases = [
         case for case in read_cases(data_folder() / "heart/test.csv") if case.covariates["group"] in ("DCM", "NOR")
     ]
-    _false_positives(_analysed(model, cases, "group"))
+    _false_positives(_analysed(given, cases, "group", anatomy="heart", structures=HEART))
 
 
 def speed(given: Path | None) -> None:
@@ -175,24 +178,25 @@ def _shapes_model(given: Path | None, cases: Sequence[Case], anatomy: str, struc
     return train(read_training_set(cases, structures, anatomy, images=False), Settings(effort=0.001))
 
 
-def _analysed(model: Model, cases: Sequence[Case], by: str) -> Findings:
+def _analysed(model: Model | Path | None, cases: Sequence[Case], by: str, **options: object) -> Findings:
     folder, start, start_cpu = output_folder("findings"), time.perf_counter(), time.process_time()
-    findings = analyze(model, cases, folder, by)
+    findings = analyze(model, cases, folder, by, **options)
     print(*findings.summary, sep="\n")
     print(f"{time.perf_counter() - start:.1f} s ({time.process_time() - start_cpu:.1f} s of CPU): {folder}")
     return findings
 
 
-def _false_positives(findings: Findings, repeats: int = 400) -> None:
+def _false_positives(findings: Findings, repeats: int = 1000) -> None:
     """Give whole subjects each other's groups, and test afresh."""
     design, random = findings.comparison.design, np.random.default_rng(1)
-    displacements = Displacements.of(findings.model.template, findings.shapes)
+    displacements = Displacements.of(findings.atlas.template, findings.shapes)
     for name, data in (("with size", displacements.with_size), ("without size", displacements.without_size)):
         data, found = without_phase(data, findings.cases, design), []
         for _ in range(repeats):
             shuffled = replace(design, values=random.permutation(design.values))
-            test = shape_difference(shuffled, data, displacements.mean, random, shuffles=99)
-            found.append((test.p <= LEVEL, test.p_corrected.min() <= LEVEL))
+            shuffles = shuffled.shuffles(FEWEST_SHUFFLES, random)
+            overall = overall_test(shuffled, data, displacements.mean.point_areas, shuffles)
+            found.append((overall.p.min() <= LEVEL, corrected_p(shuffled, data, shuffles).min() <= LEVEL))
         overall, anywhere = np.mean(found, 0)
         print(f"False positives {name}, {repeats} shuffles: overall {overall:.1%}, anywhere on the map {anywhere:.1%}")
 

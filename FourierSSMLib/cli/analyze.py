@@ -4,17 +4,35 @@ import argparse
 import sys
 from pathlib import Path
 
+from ..anatomy import ANATOMIES
+from ..core.errors import InputError
 from ..core.progress import Progress
 from ..core.settings import DEFAULT_EXPORTS, EXPORTS
-from .options import whole_number
+from .options import structure, whole_number
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", type=Path, metavar="MODEL")
-    add("cases", type=Path, metavar="CASES", help="a case table with segmentations, or a folder that segment wrote")
+    add("model", type=Path, metavar="[MODEL]", help="without one, the cases are put into correspondence by themselves")
+    # With nargs="?", argparse would not let an option come between the two.
+    add(
+        "cases", type=Path, metavar="CASES", help="a table or folder of segmentations, such as segment's"
+    ).required = False
     add("-o", "--output", type=Path, required=True, metavar="DIR")
     add("--by", metavar="COLUMN", help="compare this column's groups, or test the trend with its numbers")
+    add(
+        "--adjust", nargs="+", action="extend", default=[], metavar="COLUMN", help="allow for columns, measures or size"
+    )
+    add("--include-review", action="store_true", help="also test the results that segment flagged")
+    add(
+        "--structure",
+        type=structure,
+        action="append",
+        default=[],
+        metavar="NAME=LABELS",
+        help="the label values or segment names that make up a structure in these files, as in femur=1+7",
+    )
+    add("--anatomy", choices=ANATOMIES, help="with no model: sets the frame and the measures")
     add(
         "--export",
         nargs="+",
@@ -31,11 +49,30 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
     from ..workflows.analysis import REPORT, analyze
     from ..workflows.statistics.members import UNSEGMENTED
 
-    options = {"export": set(arguments.export) - {"none"}, "seed": arguments.seed, "overwrite": arguments.overwrite}
-    findings = analyze(arguments.model, arguments.cases, arguments.output, arguments.by, progress, **options)
+    model, cases = (arguments.model, arguments.cases) if arguments.cases else (None, arguments.model)
+    if model is None and cases.suffix.lower() == ".fssm":
+        raise InputError(f"{cases}: is a model; name the cases after it")
+    if len(structures := dict(arguments.structure)) < len(arguments.structure):
+        raise InputError("--structure: a name is given twice; to merge labels, write femur=1+7")
+    findings = analyze(
+        model,
+        cases,
+        arguments.output,
+        arguments.by,
+        progress,
+        adjust=arguments.adjust,
+        structures=structures,
+        anatomy=arguments.anatomy,
+        include_review=arguments.include_review,
+        export=set(arguments.export) - {"none"},
+        seed=arguments.seed,
+        overwrite=arguments.overwrite,
+    )
     print(*findings.summary, f"Report: {arguments.output / REPORT}", sep="\n")
-    for row in findings.failed:
-        print(
-            f"{'warning' if row['reason'] == UNSEGMENTED else 'error'}: {row['id']}: {row['reason']}", file=sys.stderr
-        )
-    return int(any(row["reason"] != UNSEGMENTED for row in findings.failed))
+    lost = False
+    for member in findings.everyone:
+        if member.error:
+            expected = member.error == UNSEGMENTED or (member.flagged and not arguments.include_review)
+            print(f"{'warning' if expected else 'error'}: {member.case.id}: {member.error}", file=sys.stderr)
+            lost |= not expected
+    return int(lost)

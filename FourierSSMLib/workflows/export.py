@@ -27,17 +27,22 @@ def export_shapes(
     formats: Collection[str],
     progress: Progress,
 ) -> None:
-    """Write aligned shapes, in the model's frame, as any of `MESH_FORMATS`, "particles" and "descriptors"."""
+    """Write aligned shapes, in the model's frame, as any of `MESH_FORMATS`, "particles" and "descriptors".
+
+    A left side is mirrored there, and its files' names say so.
+    """
     for case, shape in counted(zip(cases, shapes, strict=True), "Exporting", len(cases), progress):
         for index, structure in enumerate(template.structures):
             stem, mesh = f"{file_stem(case.id)}_{file_stem(structure.name)}", template.surface(shape.points, index)
+            aligned = f"{stem}_mirrored" if shape.pose.mirrored else stem
             for suffix in set(formats) & set(MESH_FORMATS):
                 seen = shape.seen[template.members(index)].astype(np.uint8)
-                write_surface(folder / "meshes" / f"{stem}.{suffix}", mesh.to_polydata(seen=seen))
+                write_surface(folder / "meshes" / f"{aligned}.{suffix}", mesh.to_polydata(seen=seen))
             if "particles" in formats:
                 # ShapeWorks' "local" is the scan's own space, and its "world" the aligned one.
-                for space, points in (("local", shape.pose.to_world(mesh.points)), ("world", mesh.points)):
-                    with atomic(folder / "particles" / f"{stem}_{space}.particles") as temporary:
+                spaces = {f"{stem}_local": shape.pose.to_world(mesh.points), f"{aligned}_world": mesh.points}
+                for name, points in spaces.items():
+                    with atomic(folder / "particles" / f"{name}.particles") as temporary:
                         temporary.write_bytes((b"%.4f %.4f %.4f\n" * len(points)) % tuple(points.ravel().tolist()))
     if "descriptors" in formats and len(template.contours):
         rows = [row for case, shape in zip(cases, shapes, strict=True) for row in _descriptors(template, case, shape)]
@@ -69,4 +74,5 @@ def _descriptors(template: Template, case: Case, shape: Shape) -> Iterator[dict[
     for index, (contour, owner) in enumerate(zip(template.contours, owners, strict=True)):
         place = {"structure": template.structures[owner].name, "contour": int((owners[:index] == owner).sum()) + 1}
         seen = round(float(shape.seen[contour].mean()), 3)
-        yield {"id": case.id, **place, "share_seen": seen, **dict(zip(columns, numbers[index], strict=True))}
+        row = {"id": case.id, **place, "share_seen": seen, **dict(zip(columns, numbers[index], strict=True))}
+        yield row | {"mirrored": int(shape.pose.mirrored)}

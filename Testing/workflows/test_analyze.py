@@ -1,19 +1,34 @@
 import re
+import shutil
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
+from threading import Barrier, BrokenBarrierError
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
+from lumps import lump
+from PIL import Image
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
-from FourierSSMLib import InputError, analyze, segment_cases
+from FourierSSMLib import InputError, __version__, analyze, segment_cases
 from FourierSSMLib.cli import main
+from FourierSSMLib.core.cases import Case
+from FourierSSMLib.core.progress import silent
 from FourierSSMLib.files.cases import file_stem, read_cases, write_cases
-from FourierSSMLib.files.scans import read_scan
+from FourierSSMLib.files.provenance import Provenance
+from FourierSSMLib.files.scans import read_scan, write_scan
 from FourierSSMLib.files.segmentations import write_segmentation
 from FourierSSMLib.files.surfaces import read_surface
-from FourierSSMLib.files.tables import read_table
+from FourierSSMLib.files.tables import read_table, write_table
+from FourierSSMLib.model.labelled import MOST_SCANS_OPEN
 from FourierSSMLib.shapes.fourier import contours, frequencies
+from FourierSSMLib.workflows.batch.rows import measures_in
+from FourierSSMLib.workflows.statistics.atlas import Atlas
+from FourierSSMLib.workflows.statistics.members import read_members
+from FourierSSMLib.workflows.statistics.privacy import without_paths
 
 MARKUP = r"<script>$\x{$</script>"
 
@@ -31,11 +46,15 @@ def analysed(knees, knee_model_file, tmp_path_factory):
     """Six knees, of which the first two are one subject's, with markup for names, and a seventh whose file is bad."""
     folder, cases = tmp_path_factory.mktemp("analysis"), read_cases(knees)
     (folder / "bad.nrrd").write_text("not a label map")
-    cases = [replace(case, covariates={"arm": MARKUP if n < 3 else "_b"}) for n, case in enumerate(cases)]
-    cases[1] = replace(cases[1], subject=cases[0].subject, id=f"../{MARKUP}")
+    cases = [
+        replace(case, covariates={"status": MARKUP if n < 3 else "_b", "source": str(folder)})
+        for n, case in enumerate(cases)
+    ]
+    cases[1] = replace(cases[1], subject=cases[0].subject.upper(), id=f"../{MARKUP}")
+    cases[2] = replace(cases[2], images=(folder / "Jane Doe",))
     cases.append(replace(cases[5], id="bad", subject="bad", segmentation=folder / "bad.nrrd"))
     write_cases(folder / "cases.csv", cases)
-    options = ["--by", "arm", "--export", "vtp", "stl", "ply", "particles", "descriptors"]
+    options = ["--by", "status", "--export", "vtp", "stl", "ply", "particles", "descriptors"]
     code = main(["analyze", knee_model_file, folder / "cases.csv", "-o", folder / "out", *options])
     return code, cases, folder / "out"
 
@@ -46,6 +65,7 @@ def test_a_bad_case_is_a_failed_row_and_the_rest_are_measured(analysed):
     assert code == 1
     assert [row["id"] for row in rows] == [case.id for case in cases]
     assert (rows[-1]["status"], "bad.nrrd" in rows[-1]["reason"]) == ("failed", True)
+    assert rows[0]["covariate_status"] == MARKUP
     labels = read_scan(cases[0].segmentation)
     assert float(rows[0]["femur_volume_ml"]) == pytest.approx(
         (labels.voxels == 1).sum() * labels.voxel_volume / 1e3, rel=0.01
@@ -70,7 +90,7 @@ def test_the_report_holds_everything_and_users_text_stays_text(analysed):
     assert "<script" not in page
     assert "&lt;script&gt;" in page
     assert all(link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="([^"]*)"', page))
-    assert page.count("data:image/jpeg") == 6
+    assert page.count("data:image/jpeg") == 5
     assert sorted(path.name for path in folder.parent.iterdir()) == ["bad.nrrd", "cases.csv", "out"]
 
 
@@ -78,12 +98,14 @@ def test_exports_hold_the_same_points(analysed, knee_model):
     _, cases, folder = analysed
     left, template = cases[1], knee_model.template
     stem = f"{file_stem(left.id)}_femur"
-    aligned, local = (np.loadtxt(folder / "particles" / f"{stem}_{space}.particles") for space in ("world", "local"))
+    spaces = ("mirrored_world", "local")
+    aligned, local = (np.loadtxt(folder / "particles" / f"{stem}_{space}.particles") for space in spaces)
+    assert (folder / "meshes" / f"{cases[0].id}_femur.stl").is_file()
     assert (folder / "particles" / f"{stem}_local.particles").read_bytes().endswith(b"\n")
     for suffix in ("vtp", "stl", "ply"):
-        mesh = read_surface(folder / "meshes" / f"{stem}.{suffix}")
+        mesh = read_surface(folder / "meshes" / f"{stem}_mirrored.{suffix}")
         assert mesh.volume == pytest.approx(template.surface(aligned, 0).volume, rel=1e-3)
-    labels, seen = read_scan(left.segmentation), point_arrays(folder / "meshes" / f"{stem}.vtp")["seen"] > 0
+    labels, seen = read_scan(left.segmentation), point_arrays(folder / "meshes" / f"{stem}_mirrored.vtp")["seen"] > 0
     assert 0.3 < labels.with_voxels((labels.voxels == 1).astype(np.uint8)).sample(local[seen]).mean() < 0.7
     row = [row for row in read_table(folder / "descriptors.csv") if row["id"] == left.id][20]
     harmonics = [
@@ -93,16 +115,189 @@ def test_exports_hold_the_same_points(analysed, knee_model):
     assert np.abs(contour - aligned[template.contours[20], :2]).mean() < 0.1
 
 
-def test_a_segment_folder_is_analysed_as_it_is_until_a_segmentation_is_edited(knees, knee_model, tmp_path):
-    results = segment_cases(knee_model, read_cases(knees)[:2], tmp_path)
-    edited = read_cases(tmp_path / "cases.csv")[1].segmentation
-    labels = read_scan(edited)
+@pytest.fixture(scope="module")
+def batch(knees, knee_model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("batch") / "results"
+    segment_cases(knee_model, read_cases(knees), folder)
+    for case in read_cases(folder):
+        rewrite_record(case, status="ok", reason="")
+    return folder
+
+
+@pytest.fixture
+def results(batch, tmp_path, monkeypatch):
+    """A copy of the batch, whose scans are left out, as is the drawing of the report: both take time."""
+    monkeypatch.setattr("FourierSSMLib.workflows.analysis.write_report", lambda findings, path: path.write_text(""))
+    folder = shutil.copytree(batch, tmp_path / "results")
+    write_cases(folder / "cases.csv", [replace(case, images=(), landmarks=None) for case in read_cases(folder)])
+    return folder
+
+
+def rewrite_record(case, **cells):
+    record = Provenance.of(case.segmentation)
+    replace(record, row=record.row | cells).save(case.segmentation)
+
+
+def grow(path, structures):
+    """Edit a label map, and give its new volume."""
+    labels = read_scan(path)
     grown = np.maximum(labels.voxels, np.roll(labels.voxels, 1, 1))
-    write_segmentation(edited, labels.with_voxels(grown), knee_model.structures)
-    rows = analyze(knee_model, tmp_path, tmp_path / "analysis", export=()).rows
-    assert rows[0]["epicondylar_width_mm"] == results[0]["epicondylar_width_mm"]
-    assert rows[1]["femur_volume_ml"] == pytest.approx(grown.sum() * labels.voxel_volume / 1000, rel=0.002)
-    assert rows[1]["femur_area_mm2"] > results[1]["femur_area_mm2"]
+    write_segmentation(path, labels.with_voxels(grown), structures)
+    return grown.sum() * labels.voxel_volume / 1000
+
+
+def test_twins_that_were_saved_again_have_the_points_and_measures_of_their_results(batch, knee_model, tmp_path):
+    originals = read_cases(batch)[:2]
+    twins = [Case(f"{case.id}b", (), tmp_path / f"{case.id}.mha", side=case.side) for case in originals]
+    for original, twin in zip(originals, twins, strict=True):
+        sitk.WriteImage(sitk.ReadImage(original.segmentation), twin.segmentation)
+    findings = analyze(knee_model, originals + twins, tmp_path / "out", export=())
+    for number, written in enumerate(read_table(batch / "results.csv")[:2]):
+        assert np.array_equal(findings.shapes[number].points, findings.shapes[number + 2].points)
+        measures = measures_in(written)
+        for row in findings.rows[number::2]:
+            assert {column: row[column] for column in measures} == measures
+    assert len(measures) > 10
+
+
+def test_flagged_results_count_only_once_edited_accepted_or_asked_for(results, knee_model, knee_model_file, capsys):
+    cases, out = read_cases(results), results.parent / "out"
+    for case in cases[:4]:
+        rewrite_record(case, status="review", reason="the scan is blank")
+    with pytest.raises(InputError, match=r"left out: 4 \(F: 2 of 3, M: 2 of 3\)"):
+        analyze(knee_model, results, out, "sex")
+    volume = grow(cases[0].segmentation, knee_model.structures)
+    assert main(["accept", results, cases[1].id, cases[2].id]) == 0
+    findings = analyze(knee_model, results, out, "sex", export=())
+    assert [row["included"] for row in findings.rows] == ["yes"] * 3 + ["no"] + ["yes"] * 2
+    assert findings.rows[0]["femur_volume_ml"] == pytest.approx(volume, rel=0.002)
+    assert findings.comparison.design.group_sizes == {"F": 3, "M": 2}
+    assert "left out: 1 (F: 0 of 3, M: 1 of 3)" in findings.summary[1]
+    assert "5 from 5 subjects were analysed; 1 left out" in findings.methods
+    assert main(["analyze", knee_model_file, "-o", out, results, "--by", "sex", "--include-review"]) == 0
+    assert "smallest possible p is 0.10" in capsys.readouterr().out
+    assert read_table(out / "tests.csv")[0]["subjects"] == "6"
+
+
+def test_a_flag_outlives_a_copy_that_loses_the_hidden_records(results, knee_model):
+    shutil.rmtree(results / ".fourierssm")
+    write_table(results / "results.csv", [row | {"status": "review"} for row in read_table(results / "results.csv")])
+    cases = read_cases(results)[:2]
+    grow(cases[0].segmentation, knee_model.structures)
+    assert list(analyze(knee_model, cases, results.parent / "out", export=()).included) == [True, False]
+
+
+def test_no_segmentation_in_a_results_folder_drops_out_in_silence(results, knee_model, caplog):
+    edited, stale, fine, *_ = read_cases(results)
+    volume = grow(edited.segmentation, knee_model.structures)
+    write_cases(results / "cases.csv", [replace(edited, segmentation=None), replace(stale, segmentation=None), fine])
+    findings = analyze(knee_model, results, results.parent / "out", export=())
+    assert findings.rows[0]["femur_volume_ml"] == pytest.approx(volume, rel=0.002)
+    assert findings.unlisted == [f"knee0{n}.seg.nrrd" for n in (2, 4, 5, 6)]
+    assert "knee02.seg.nrrd" in caplog.text
+    assert "not analysed: 4" in findings.summary[1]
+
+
+def test_a_cines_own_columns_come_through_but_no_stored_measure_does(results, knee_model):
+    case = read_cases(results)[0]
+    rewrite_record(case, frames=25, ed_frame=3, epicondylar_width_mm=1.0, femur_expected_dice=0.9)
+    (row,) = analyze(knee_model, [case], results.parent / "out", export=()).rows
+    assert (row["frames"], row["ed_frame"], "femur_expected_dice" in row) == (25, 3, False)
+    assert row["epicondylar_width_mm"] > 60
+
+
+def test_labels_with_other_values_are_refused_by_cause_until_they_are_named(knees, knee_model, results):
+    case = read_cases(knees)[0]
+    labels, folder = read_scan(case.segmentation), results.parent
+    femur = labels.voxels == 1
+    crust = femur & ~np.roll(femur, 1, 0)
+    cases = []
+    for name, voxels in {"absent": 7 * femur, "cartilage": np.where(crust, 1, 7 * femur)}.items():
+        write_scan(folder / f"{name}.nrrd", labels.with_voxels(voxels.astype(np.uint8)))
+        cases.append(Case(name, (), folder / f"{name}.nrrd", side=case.side))
+    with pytest.raises(InputError) as refusal:
+        analyze(knee_model, cases, folder / "out")
+    absent, cartilage = str(refusal.value).splitlines()
+    assert re.search("labels are 7.*--structure", absent)
+    assert re.search(r"mL is usual.*labels are 1, 7 and were read as femur=1.*--structure", cartilage)
+    rows = analyze(knee_model, cases, folder / "out", structures={"Femur": (7, 1)}, export=()).rows
+    assert rows[0]["femur_volume_ml"] == rows[1]["femur_volume_ml"] > 100
+    with pytest.raises(InputError, match="no such structure; it has femur"):
+        analyze(knee_model, cases, folder / "out", structures={"tibia": 7})
+
+
+@pytest.mark.parametrize(
+    ("model", "table", "values", "cause"),
+    [
+        ("knee_model_file", "knee-labels/cases.csv", [0, 3, 2, 1, 4, 5, 6, 3, 1, 9], "far better as femur=3"),
+        ("heart_model_file", "heart/test.csv", [0, 3, 2, 1], "--structure"),
+    ],
+)
+def test_a_neighbour_under_the_models_value_is_refused(model, table, values, cause, data, request, tmp_path):
+    case = read_cases(data / table)[0]
+    labels = read_scan(case.segmentation)
+    write_scan(tmp_path / "a.nrrd", labels.with_voxels(np.uint8(values)[labels.voxels.astype(int)]))
+    with pytest.raises(InputError, match=cause):
+        analyze(request.getfixturevalue(model), [Case("a", (), tmp_path / "a.nrrd", side=case.side)], tmp_path / "out")
+
+
+@pytest.fixture
+def heart_model_file():
+    return Path(__file__).parents[1] / "formats/1/heart/model.fssm"
+
+
+def test_a_folder_of_label_maps_needs_no_model_and_trains_no_search(tmp_path, monkeypatch):
+    monkeypatch.setattr("FourierSSMLib.search.learned.training.Trainer.train", None)
+    random, folder = np.random.default_rng(0), tmp_path / "my lumps"
+    for number, size in enumerate((0.85, 0.9, 1, 1.1, 1.15)):
+        write_scan(folder / f"{number}.nii.gz", lump("", random, size=size).reference.labels)
+    (folder / "cut short.nii.gz").write_bytes(b"")
+    assert main(["analyze", folder, "-o", tmp_path / "out"]) == 1
+    rows, scores = (read_table(tmp_path / "out" / name) for name in ("measures.csv", "scores.csv"))
+    assert [row["included"] for row in rows] == ["yes"] * 5 + ["no"]
+    volumes, first = (
+        [float(row[name]) for row in own[:5]]
+        for own, name in ((rows, "label_1_volume_ml"), (scores, "cohort_mode_1_sd"))
+    )
+    assert abs(np.corrcoef(volumes, first)[0, 1]) > 0.95
+    assert "<h1>Shape analysis: 2 unnamed structures</h1>" in (tmp_path / "out/report.html").read_text("utf-8")
+
+
+def test_no_more_scans_are_open_at_once_than_the_limit(batch, knee_model, monkeypatch):
+    crowd, counts = Barrier(MOST_SCANS_OPEN + 1), []
+
+    def read(*_):
+        with suppress(BrokenBarrierError):
+            counts.append(crowd.wait(2))
+        raise InputError("not read")
+
+    monkeypatch.setattr("FourierSSMLib.core.parallel.core_count", lambda: 8)
+    monkeypatch.setattr("FourierSSMLib.workflows.statistics.members.read_scan", read)
+    cases = read_cases(batch)[: MOST_SCANS_OPEN + 1]
+    assert all(
+        "no overlay" in each.row["reason"]
+        for each in read_members(Atlas.of_model(knee_model, cases, None), cases, silent)
+    )
+    assert not counts
+
+
+def test_what_is_written_holds_no_path(analysed):
+    _, cases, folder = analysed
+    for file in (file for file in folder.rglob("*") if file.suffix in (".html", ".txt", ".csv")):
+        assert not re.search(rf"Jane Doe|{re.escape(folder.parent.name)}", file.read_text("utf-8")), file
+    message = r"C:\scans\Jane Doe\1.dcm: is damaged; see '/data/Jane Doe/2.dcm'; 3 mm/s and/or more"
+    assert without_paths(message, cases[0]) == "a file: is damaged; see 'a file'; 3 mm/s and/or more"
+
+
+def test_the_report_names_the_anatomy_and_saves_its_figures_and_methods(analysed):
+    folder = analysed[2]
+    assert "<title>Shape analysis: distal femur</title>" in (folder / "report.html").read_text("utf-8")
+    methods = (folder / "methods.txt").read_text("utf-8")
+    assert all(words in methods for words in (__version__, "Of 7 cases, 6 from 5 subjects", "possible p is 0.10"))
+    for name in ("difference_with_size", "cohort_modes", "model_scores"):
+        with Image.open(folder / "figures" / f"{name}.png") as picture:
+            assert picture.info["dpi"][0] == pytest.approx(300, abs=1)
+            assert picture.width > 1500
 
 
 def test_a_users_own_file_is_not_replaced(knees, knee_model, tmp_path):

@@ -12,7 +12,9 @@ from ...core.phases import phase_of
 from ...geometry.mesh import Mesh
 from ...shapes.template import Shape, Template
 from .design import Design
-from .permutation import LEVEL, SHUFFLES, permutation_test
+from .permutation import LEVEL, corrected_p, effects_of, overall_test
+from .separation import separation
+from .shuffles import SHUFFLES, Shuffles
 
 LEAST_SHARE_SEEN = 0.75
 
@@ -25,6 +27,8 @@ class Displacements:
     with_size: np.ndarray
     """(n, p) millimetres along the mean's normals; NaN where the case's scan does not reach, or too few others do."""
     without_size: np.ndarray
+    sizes: np.ndarray
+    """(n,) millimetres: the mean's root mean square radius, times the scale that fits it to each case."""
 
     @classmethod
     def of(cls, template: Template, shapes: Sequence[Shape]) -> "Displacements":
@@ -36,13 +40,14 @@ class Displacements:
         outwards = np.einsum("npi,pi->np", points - mean.points, normals)
         # Procrustes analysis, point to plane and linearised: shifts, turns and, last, growth.
         motions = np.c_[normals, np.cross(arms, normals), np.einsum("pi,pi->p", arms, normals)]
-        residuals = np.full((2, *seen.shape), np.nan)
+        residuals, scales = np.full((2, *seen.shape), np.nan), np.ones(len(seen))
         for case, own in enumerate(seen):
             for residual, basis in zip(residuals, (motions[own, :-1], motions[own]), strict=True):
                 fit = np.linalg.lstsq(basis * root_areas[own, None], (outwards[case] * root_areas)[own], 1e-4)[0]
                 residual[case, own] = outwards[case, own] - basis @ fit
-            residuals[1, case] /= max(1 + fit[-1], 0.1)
-        return cls(mean, *residuals)
+            scales[case] = max(1 + fit[-1], 0.1)
+        radius = np.sqrt(np.average(np.square(arms).sum(1), weights=mean.point_areas))
+        return cls(mean, residuals[0], residuals[1] / scales[:, None], radius * scales)
 
     @property
     def tested(self) -> np.ndarray:
@@ -51,11 +56,14 @@ class Displacements:
 
 @dataclass(frozen=True)
 class ShapeDifference:
+    """One contrast's map, or that of all the groups together."""
+
     p: float
-    explained: float
-    """The share of the variance that goes with the column."""
+    """Of the whole surface."""
     difference: np.ndarray
-    """(p,) millimetres outwards, as `Outcome.effect`; NaN where not tested."""
+    """(p,) millimetres outwards; NaN where not tested."""
+    interval: tuple[np.ndarray, np.ndarray] | None
+    """Point by point. None for the range of three or more groups."""
     p_corrected: np.ndarray
     """(p,) 1 where not tested."""
     significant_share: float
@@ -63,36 +71,48 @@ class ShapeDifference:
 
 
 @dataclass(frozen=True)
+class ShapeTest(ShapeDifference):
+    explained: float
+    """The share of the variance, beyond the covariates', that goes with the column."""
+    pairs: dict[str, ShapeDifference]
+    """With three or more groups, by `Design.contrasts`. Every p is corrected for all the pairs."""
+    separation: float | None
+    """With two groups, the cross-validated area under the ROC curve."""
+
+
+@dataclass(frozen=True)
 class Comparison:
     design: Design
+    shuffles: Shuffles
     mean: Mesh
-    with_size: ShapeDifference
-    without_size: ShapeDifference
+    with_size: ShapeTest
+    without_size: ShapeTest
     measures: list[dict[str, Any]]
-    """One row per measure, with each group's mean and SD, the effect and its corrected p."""
+    """One row per measure, with each group's mean and SD, the effect, its interval and its p."""
+    measure_pairs: list[dict[str, Any]]
+    """With three or more groups, one row per measure and pair."""
 
     @property
-    def variants(self) -> dict[str, ShapeDifference]:
+    def variants(self) -> dict[str, ShapeTest]:
         return {"with size": self.with_size, "without size": self.without_size}
 
 
 def compare(
-    template: Template,
-    shapes: Sequence[Shape],
+    displacements: Displacements,
     cases: Sequence[Case],
     measures: Mapping[str, np.ndarray],
     design: Design,
     random: np.random.Generator,
 ) -> Comparison:
     """`measures` holds one number per case, or NaN, under each name."""
-    displacements = Displacements.of(template, shapes)
     if not displacements.tested.any():
         raise InputError(f"--by {design.column}: no part of the shape is covered by enough of the scans")
+    shuffles, mean = design.shuffles(SHUFFLES, random), displacements.mean
     with_size, without_size = (
-        shape_difference(design, without_phase(data, cases, design), displacements.mean, random)
+        _shape_test(design, without_phase(data, cases, design), mean.point_areas, shuffles, random)
         for data in (displacements.with_size, displacements.without_size)
     )
-    return Comparison(design, displacements.mean, with_size, without_size, _measure_rows(design, measures, random))
+    return Comparison(design, shuffles, mean, with_size, without_size, *_measure_rows(design, measures, shuffles))
 
 
 def without_phase(data: np.ndarray, cases: Sequence[Case], design: Design) -> np.ndarray:
@@ -106,16 +126,27 @@ def without_phase(data: np.ndarray, cases: Sequence[Case], design: Design) -> np
     return data - means[alike.argmax(0)]
 
 
-def shape_difference(
-    design: Design, data: np.ndarray, mean: Mesh, random: np.random.Generator, shuffles: int = SHUFFLES
-) -> ShapeDifference:
+def _shape_test(
+    design: Design, data: np.ndarray, areas: np.ndarray, shuffles: Shuffles, random: np.random.Generator
+) -> ShapeTest:
     """Test the cases' displacements (n, p)."""
-    tested, areas = ~np.isnan(data).all(0), mean.point_areas
-    outcome = permutation_test(design, design.unit_means(data[:, tested]), areas[tested], random, shuffles)
-    difference, p_corrected = np.full(len(tested), np.nan), np.ones(len(tested))
-    difference[tested], p_corrected[tested] = outcome.effect, outcome.p_corrected
-    share = areas[p_corrected <= LEVEL].sum() / areas[tested].sum()
-    return ShapeDifference(outcome.p, outcome.explained, difference, p_corrected, float(share))
+    tested = ~np.isnan(data).all(0)
+    overall, effects = overall_test(design, data, areas, shuffles), effects_of(design, data)
+    corrected = corrected_p(design, data, shuffles)
+
+    def share(p_corrected: np.ndarray) -> float:
+        return float(areas[p_corrected <= LEVEL].sum() / areas[tested].sum())
+
+    each = [
+        ShapeDifference(float(p), value, (low, high), points, share(points))
+        for p, value, low, high, points in zip(overall.p, effects.value, *effects.interval, corrected, strict=True)
+    ]
+    if len(each) == 1:
+        area = separation(design, data, areas, random) if design.groups else None
+        return ShapeTest(**vars(each[0]), explained=overall.explained, pairs={}, separation=area)
+    widest, least = np.fmax.reduce(abs(effects.value)), corrected.min(0)
+    pairs = dict(zip(design.contrasts, each, strict=True))
+    return ShapeTest(float(overall.p.min()), widest, None, least, share(least), overall.explained, pairs, None)
 
 
 def mean_and_sd(values: np.ndarray) -> tuple[float | None, float | None]:
@@ -124,17 +155,30 @@ def mean_and_sd(values: np.ndarray) -> tuple[float | None, float | None]:
 
 
 def _measure_rows(
-    design: Design, measures: Mapping[str, np.ndarray], random: np.random.Generator
-) -> list[dict[str, Any]]:
+    design: Design, measures: Mapping[str, np.ndarray], shuffles: Shuffles
+) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     if not measures:
-        return []
-    data = design.unit_means(np.array(list(measures.values())).T)
-    outcome = permutation_test(design, data, np.ones(len(measures)), random)
-    rows = []
-    for name, values, effect, p in zip(measures, data.T, outcome.effect, outcome.p_corrected, strict=True):
+        return [], []
+    data = np.array(list(measures.values())).T
+    effects = effects_of(design, data)
+    corrected = np.where(np.isnan(effects.value), np.nan, corrected_p(design, data, shuffles))
+    table = np.array([effects.value, *effects.interval, effects.p, corrected]).T
+    rows, pairs = [], []
+    for name, values, own in zip(measures, design.unit_means(data).T, table, strict=True):
         row: dict[str, Any] = {"measure": name, "subjects": len(set(design.subjects[~np.isnan(values)]))}
         for index, group in enumerate(design.groups):
             row[f"mean_{group}"], row[f"sd_{group}"] = mean_and_sd(values[design.values == index])
-        known = bool(np.isfinite(effect))
-        rows.append(row | {"effect": float(effect) if known else None, "p_corrected": float(p) if known else None})
-    return rows
+        if len(own) == 1:
+            rows.append(row | _effect_cells(*own[0]))
+            continue
+        rows.append(row | _effect_cells(np.fmax.reduce(abs(own[:, 0])), *[np.nan] * 3, np.fmin.reduce(own[:, -1])))
+        pairs += [
+            {"measure": name, "pair": pair} | _effect_cells(*cells)
+            for pair, cells in zip(design.contrasts, own, strict=True)
+        ]
+    return rows, pairs
+
+
+def _effect_cells(*numbers: float) -> dict[str, float | None]:
+    columns = zip(("effect", "ci_low", "ci_high", "p", "p_corrected"), numbers, strict=True)
+    return {column: float(number) if np.isfinite(number) else None for column, number in columns}

@@ -1,17 +1,18 @@
-"""What `--by` asks for: which rows are compared, and which of them may be shuffled."""
+"""What `--by` and `--adjust` ask for: which rows are compared, and as what regression."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 
 from ...core.cases import Case
 from ...core.errors import InputError
-from ...core.phases import phase_of
-from ...files.tables import parse_number
+from .columns import Column, read_column
+from .regression import NEGLIGIBLE, Regression
+from .shuffles import Shuffles
 
-MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "unknown", "-", "?", "."}
 FEWEST_SUBJECTS = 4
 
 
@@ -25,93 +26,170 @@ class Design:
     values: np.ndarray
     """(u,) each unit's group index or number."""
     subjects: np.ndarray
-    """(u,) ascending."""
+    """(u,) ascending from 0."""
     rows: np.ndarray
     """(u, n) True for the cases that make up each unit."""
     within: bool
     """Whether each subject is compared with itself; otherwise a subject is one unit."""
+    adjusted: tuple[Column, ...]
     notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, cases: Sequence[Case], column: str) -> "Design":
-        column, texts = _cells(cases, column)
-        groups, values = _coded(column, texts)
+    def of(
+        cls,
+        cases: Sequence[Case],
+        by: str,
+        adjust: Sequence[str] = (),
+        measures: Mapping[str, np.ndarray] | None = None,
+    ) -> "Design":
+        """`adjust` may also name any of `measures`, which hold a number or NaN per case."""
+        column = read_column(cases, by, "--by")
+        adjusted = {each.name: each for each in (read_column(cases, name, "--adjust", measures) for name in adjust)}
         subjects = np.unique([case.subject or case.id for case in cases], return_inverse=True)[1]
-        notes = []
-
-        def leave_out(rows: np.ndarray, why: str) -> None:
-            if rows.any():
-                values[rows] = np.nan
-                notes.append(f"{rows.sum()} of {len(cases)} cases are left out of the comparison: {why}.")
-
-        leave_out(np.isnan(values), f"they have no {column}")
-        levels = np.array(
-            [len(np.unique(values[(subjects == each) & ~np.isnan(values)])) for each in range(subjects.max() + 1)]
-        )
-        within = bool((levels > 1).sum() > (levels == 1).sum())
-        if within:
-            leave_out((levels[subjects] == 1) & ~np.isnan(values), f"their subject has only one {column}")
-        elif groups:
-            leave_out((levels[subjects] > 1) & ~np.isnan(values), f"their subject has more than one {column}")
-        else:
-            for each in np.flatnonzero(levels > 1):
-                own = (subjects == each) & ~np.isnan(values)
-                values[own] = values[own].mean()
-        lone = [index for index in range(len(groups)) if len(set(subjects[values == index])) == 1]
-        leave_out(np.isin(values, lone), "their group has only one subject")
+        values, within, notes = _comparable(column, list(adjusted.values()), subjects)
         units = np.unique(np.c_[subjects, values][~np.isnan(values)], axis=0)
         present, indices = np.unique(units[:, 1], return_inverse=True)
         if len(present) < 2 or len(set(units[:, 0])) < FEWEST_SUBJECTS:
-            raise InputError(
-                f"--by {column}: a comparison needs at least {FEWEST_SUBJECTS} subjects and two different values, "
-                "and a group needs two subjects"
-            )
+            need = f"at least {FEWEST_SUBJECTS} subjects and two different values, and a group needs two subjects."
+            raise InputError(" ".join([f"--by {column.name}: a comparison needs {need}", *notes]))
         rows = (subjects == units[:, :1]) & (values == units[:, 1:])
-        names = tuple(groups[int(index)] for index in present) if groups else ()
-        return cls(column, names, indices if groups else units[:, 1], units[:, 0], rows, within, tuple(notes))
+        groups = tuple(column.groups[int(index)] for index in present) if column.groups else ()
+        owners = np.unique(units[:, 0], return_inverse=True)[1]
+        kept = indices if groups else units[:, 1]
+        design = cls(column.name, groups, kept, owners, rows, within, tuple(adjusted.values()), tuple(notes))
+        design._check()
+        return design
+
+    def _check(self) -> None:
+        shown = [~np.isnan(data[:, 0]) for data in self.responses(np.zeros((self.rows.shape[1], 1)))]
+        told = [own.any() and each.of(own).estimable.all() for each, own in zip(self.regressions, shown, strict=True)]
+        if any(told):
+            return
+        if self.adjusted:
+            raise InputError(
+                f"--adjust {' '.join(each.name for each in self.adjusted)}: leaves nothing of {self.column} to test; "
+                f"either they determine it, or {self.subject_count} subjects are too few for so many values"
+            )
+        raise InputError(f"--by {self.column}: too few subjects share any two of its values, or differ in it")
 
     @property
     def subject_count(self) -> int:
-        return len(set(self.subjects))
+        return int(self.subjects[-1]) + 1
+
+    @property
+    def group_sizes(self) -> dict[str, int]:
+        """In subjects."""
+        return {group: int(np.sum(self.values == index)) for index, group in enumerate(self.groups)}
+
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        return list(combinations(range(len(self.groups)), 2))
+
+    @property
+    def contrasts(self) -> list[str]:
+        """What each effect is."""
+        return [f"{self.groups[b]} minus {self.groups[a]}" for a, b in self.pairs] or [f"per unit of {self.column}"]
 
     @property
     def case_values(self) -> np.ndarray:
         """(n,) NaN for a case that is left out."""
         return np.where(self.rows.any(0), self.values @ self.rows, np.nan)
 
-    def shuffles(self, count: int, random: np.random.Generator) -> np.ndarray:
-        """(count, u) values that are as likely as the true ones if the column has no effect."""
-        blocks = self.subjects if self.within else 0
-        return self.values[np.argsort(blocks + random.random((count, len(self.values))), axis=1)]
+    @cached_property
+    def covariates(self) -> np.ndarray:
+        """(u, c) standardised: a column for each number, and for each group of the others."""
+        parts = [
+            each.values[:, None] == np.arange(len(each.groups)) if each.groups else each.values[:, None]
+            for each in self.adjusted
+        ]
+        means = self.unit_means(np.hstack([np.empty((self.rows.shape[1], 0)), *parts]))
+        means = means[:, means.std(0) > NEGLIGIBLE * abs(means).max(0)]
+        return (means - means.mean(0)) / means.std(0)
+
+    @cached_property
+    def regressions(self) -> list[Regression]:
+        """Between subjects there is one. Within them, each contrast has its own, of the subjects' own changes."""
+        alike, spread = np.zeros(self.subject_count, int), self.values.std()
+        if self.within:
+            return [
+                Regression(change @ coding[:, None] / spread, change @ self.covariates, np.array([[1 / spread]]), alike)
+                for change, coding in self._changes
+            ]
+        nuisance = np.c_[np.ones(self.subject_count), self.covariates]
+        if not self.groups:
+            standard = (self.values - self.values.mean()) / spread
+            return [Regression(standard[:, None], nuisance, np.array([[1 / spread]]), alike)]
+        codes = np.eye(len(self.groups))
+        contrasts = np.array([codes[b] - codes[a] for a, b in self.pairs])
+        return [Regression(codes[self.values], nuisance, contrasts, self.values)]
+
+    def responses(self, data: np.ndarray) -> list[np.ndarray]:
+        """What each of `regressions` explains, (m, k), from the cases' data (n, k). NaN is what was not seen."""
+        means = self.unit_means(data)
+        if not self.within:
+            return [means]
+        gaps, known = np.isnan(means).astype(float), np.nan_to_num(means)
+        return [
+            np.where((abs(change) @ gaps == 0) & np.any(change, 1, keepdims=True), change @ known, np.nan)
+            for change, _ in self._changes
+        ]
+
+    def shuffles(self, count: int, random: np.random.Generator) -> Shuffles:
+        if self.within:
+            return Shuffles.within(self.subject_count, count, random)
+        return Shuffles.between(self.regressions[0], count, random)
 
     def unit_means(self, data: np.ndarray) -> np.ndarray:
         """(u, k) from the cases' data (n, k), with NaN for what was not seen."""
-        known = ~np.isnan(data)
+        known, rows = ~np.isnan(data), self.rows.astype(float)
         with np.errstate(invalid="ignore"):
-            return (self.rows @ np.where(known, data, 0)) / (self.rows @ known.astype(data.dtype))
+            return (rows @ np.where(known, data, 0)) / (rows @ known.astype(float))
+
+    @cached_property
+    def _changes(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each contrast, (m, u) unit vectors that take each subject's change along it, and (u,) its coding."""
+        owns = self.subjects == np.arange(self.subject_count)[:, None]
+        codings = [(self.values == b, owns & np.isin(self.values, (a, b))) for a, b in self.pairs]
+        changes = []
+        for coding, used in codings or [(self.values, owns)]:
+            coding = coding.astype(float)
+            offsets = used * (coding - (used @ coding / used.sum(1).clip(1))[:, None])
+            lengths = np.linalg.norm(offsets, axis=1, keepdims=True)
+            changes.append((offsets / np.where(lengths > 0, lengths, 1), coding))
+        return changes
 
 
-def _cells(cases: Sequence[Case], wanted: str) -> tuple[str, list[str]]:
-    """The column's name as the table spells it, and its cells."""
-    rows = [{"side": case.side or "", "phase": phase_of(case)} | case.covariates for case in cases]
-    columns = list(dict.fromkeys(column for row in rows for column, text in row.items() if text))
-    column = next((column for column in columns if column.casefold() == wanted.strip().casefold()), None)
-    if column is None:
-        raise InputError(f"--by {wanted}: the cases have no such column; they have {', '.join(columns) or 'none'}")
-    return column, [row.get(column, "").strip() for row in rows]
+def _comparable(column: Column, adjusted: Sequence[Column], subjects: np.ndarray) -> tuple[np.ndarray, bool, list[str]]:
+    """The column's values, NaN for cases that are left out; whether it varies within subjects; and what was done."""
+    values, notes = column.values.copy(), []
 
+    def leave_out(rows: np.ndarray, why: str) -> None:
+        if count := np.sum(rows & ~np.isnan(values)):
+            notes.append(f"{count} of {len(values)} cases are left out of the comparison: {why}.")
+        values[rows] = np.nan
 
-def _coded(column: str, texts: Sequence[str]) -> tuple[tuple[str, ...], np.ndarray]:
-    """The groups, if any, and each cell as a group index or number; NaN where it is missing."""
-    given = [text for text in texts if text.casefold() not in MISSING]
-    numbers = {text: parse_number(text) for text in given}
-    distinct, words = set(numbers.values()) - {None}, [text for text, number in numbers.items() if number is None]
-    if len(distinct) > 2 and not words:
-        return (), np.array([numbers.get(text) for text in texts], float)
-    if len(distinct) > 5:
-        raise InputError(f"--by {column}: holds numbers, but also {words[0]!r}; correct that cell or empty it")
-    keys = {text: text.casefold() if number is None else f"{number:020.6f}" for text, number in numbers.items()}
-    spelled = {keys[text]: text for text, _ in reversed(Counter(given).most_common())}
-    order = sorted(spelled)
-    values = [order.index(keys[text]) if text in keys else np.nan for text in texts]
-    return tuple(spelled[key] for key in order), np.array(values, float)
+    def levels(of: np.ndarray) -> np.ndarray:
+        """Each subject's count of different values."""
+        distinct = np.unique(np.c_[subjects, of][~np.isnan(values)], axis=0)
+        return np.bincount(distinct[:, 0].astype(int), minlength=subjects.max() + 1)
+
+    values[np.isnan(values)] = 0
+    for each in (column, *adjusted):
+        spelled = f" ({', '.join(map(repr, each.missing))} taken for missing)" if each.missing else ""
+        leave_out(np.isnan(each.values), f"they have no {each.name}{spelled}")
+    counts = levels(values)
+    within = bool((counts > 1).sum() > (counts == 1).sum())
+    if within:
+        leave_out(counts[subjects] == 1, f"their subject has only one {column.name}")
+        if constant := [each.name for each in adjusted if levels(each.values).max() == 1]:
+            notes.append(f"Each subject is compared with itself, which already allows for {', '.join(constant)}.")
+    elif column.groups:
+        leave_out(counts[subjects] > 1, f"their subject has more than one {column.name}")
+    else:
+        for subject in np.flatnonzero(counts > 1):
+            own = (subjects == subject) & ~np.isnan(values)
+            values[own] = values[own].mean()
+    lone = {index: name for index, name in enumerate(column.groups) if len(set(subjects[values == index])) == 1}
+    named = ", ".join(map(repr, list(lone.values())[:5])) + (", ..." if len(lone) > 5 else "")
+    leave_out(np.isin(values, list(lone)), f"their group has only one subject ({named})")
+    return values, within, notes

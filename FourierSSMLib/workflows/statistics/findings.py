@@ -1,7 +1,9 @@
 """Everything that `analyze` finds, before it is written or drawn."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,30 +12,63 @@ from ...anatomy.base import Anatomy
 from ...core.cases import Case
 from ...core.errors import InputError
 from ...core.phases import phase_of
-from ...model.model import Model
+from ...shapes.space import ShapeSpace
 from ...shapes.template import Shape
-from ..batch.cine import FRAME_COUNT_COLUMN
-from .comparison import Comparison, compare
+from ..batch.rows import FRAME_COUNT_COLUMN, joined
+from .atlas import Atlas
+from .columns import read_column
+from .comparison import Comparison, Displacements, compare
 from .design import Design
 from .members import Member
-from .permutation import LEVEL
+from .privacy import shareable_covariates
 from .scores import Scores, score_shapes
+from .sentences import comparison_summary, methods
 from .symmetry import Asymmetry, asymmetries
+from .variation import CohortModes
 
 UNITS = {"mm": "mm", "mm2": "mm²", "ml": "mL", "g": "g", "deg": "°", "percent": "%"}
+SIZE = "size"
+"""What `--adjust` calls `Displacements.sizes`."""
+MOST_NAMED = 20
+"""Of the cases that one message is about."""
+
+
+@dataclass(frozen=True)
+class Question:
+    by: str | None = None
+    adjust: tuple[str, ...] = ()
+    include_review: bool = False
+    seed: int = 0
+
+    def check(self, cases: Sequence[Case]) -> None:
+        """Refuse a mistyped or ambiguous column before the long work. Sides and measures are yet to be found."""
+        if not self.by:
+            if self.adjust:
+                raise InputError("--adjust: needs --by, the column whose effect is to be adjusted")
+        elif self.by.strip().casefold() != "side":
+            later = [name for name in self.adjust if name.strip().casefold() in (SIZE, "side") or _is_measure(name)]
+            Design.of(cases, self.by, [name for name in self.adjust if name not in later])
 
 
 @dataclass(frozen=True)
 class Findings:
-    model: Model
+    atlas: Atlas
+    question: Question
+    everyone: list[Member]
     rows: list[dict[str, Any]]
-    """measures.csv: one per case, failed ones too."""
+    """measures.csv: one for each of `everyone`."""
+    unlisted: list[str]
+    """The names of segmentations that lie in the folder, but belong to no case."""
     members: list[Member]
     """The cases that could be read. Everything below is in their order."""
     shapes: list[Shape]
+    included: np.ndarray
+    """False for those that await review, which count towards nothing about the cohort."""
     measures: dict[str, np.ndarray]
     """A number or NaN per case. Measures of one moment are split by phase, as in `name ED`."""
     scores: Scores
+    """In the model, or with none in the cohort's own."""
+    modes: CohortModes | None
     comparison: Comparison | None
     asymmetries: list[Asymmetry]
 
@@ -42,34 +77,31 @@ class Findings:
         return [member.case for member in self.members]
 
     @property
+    def case_values(self) -> np.ndarray:
+        """Each case's group index or number; NaN if it is in no comparison."""
+        values = np.full(len(self.members), np.nan)
+        if self.comparison:
+            values[self.included] = self.comparison.design.case_values
+        return values
+
+    @property
     def failed(self) -> list[dict[str, Any]]:
         return [row for row in self.rows if row["status"] == "failed"]
 
     @property
     def summary(self) -> list[str]:
         """The findings in plain sentences."""
-        subjects, review = (
-            {case.subject or case.id for case in self.cases},
-            sum(row["status"] == "review" for row in self.rows),
-        )
+        subjects = {case.subject or case.id for case in compress(self.cases, self.included)}
+        review = sum(row["status"] == "review" for row in self.rows)
         lines = [
-            f"Cases analysed: {len(self.members)}. Subjects: {len(subjects)}. To review: {review}. "
-            f"Shape outliers: {sum(map(bool, self.scores.outliers))}. Failed: {len(self.failed)}."
+            f"Cases analysed: {self.included.sum()}. Subjects: {len(subjects)}. To review: {review}. "
+            f"Shape outliers: {sum(map(bool, self.scores.outliers))}. Failed: {len(self.failed)}.",
+            *_flagged_summary(self.everyone, self.question),
         ]
+        if self.unlisted:
+            lines.append(f"Segmentations in the folder that no case leads to, so not analysed: {len(self.unlisted)}.")
         if self.comparison:
-            design = self.comparison.design
-            claim = (
-                f"difference between {' and '.join(design.groups)}" if design.groups else f"trend with {design.column}"
-            )
-            if len(design.groups) > 2:
-                claim = f"difference among the {len(design.groups)} values of {design.column}"
-            for name, test in self.comparison.variants.items():
-                lines.append(
-                    f"Shape {name}: {'a' if test.p <= LEVEL else 'no'} significant {claim} (p = {p_text(test.p)}, "
-                    f"{test.explained:.0%} of the variance). "
-                    f"Point by point, it is significant on {test.significant_share:.1%} of the surface."
-                )
-            lines += design.notes
+            lines += comparison_summary(self.comparison)
         if self.asymmetries:
             mean = np.mean([pair.figures["mean_distance_mm"] for pair in self.asymmetries])
             lines.append(
@@ -77,40 +109,91 @@ class Findings:
             )
         return lines
 
+    @property
+    def methods(self) -> str:
+        """A paragraph for a paper."""
+        used = list(compress(self.members, self.included))
+        return methods(self.atlas, self.everyone, used, self.comparison, self.question.seed)
 
-def p_text(p: float) -> str:
-    return f"{p:.2f}" if p >= 0.1 else f"{p:.3f}" if p >= 0.001 else f"{p:.4f}"
 
-
-def find(model: Model, everyone: Sequence[Member], by: str | None, random: np.random.Generator) -> Findings:
-    members = [member for member in everyone if member.shape is not None]
-    if not members:
-        raise InputError("\n".join(f"{member.case.id}: {member.row['reason']}" for member in everyone[:20]))
-    cases, shapes = [member.case for member in members], [member.shape for member in everyone if member.shape]
-    scores = score_shapes(model.pca, model.template, shapes)
+def find(atlas: Atlas, everyone: Sequence[Member], question: Question, unlisted: Sequence[str] = ()) -> Findings:
     rows = [_row(member) for member in everyone]
-    measured = [row for row in rows if row["status"] != "failed"]
-    model.anatomy.add_subject_measures([row for row in measured if FRAME_COUNT_COLUMN not in row])
+    read = [member.shape is not None for member in everyone]
+    members, measured = list(compress(everyone, read)), list(compress(rows, read))
+    if not members:
+        raise InputError("\n".join(f"{member.case.id}: {member.error}" for member in everyone[:MOST_NAMED]))
+    cases, shapes = [member.case for member in members], [member.shape for member in members if member.shape]
+    included = np.array([question.include_review or not member.flagged for member in members])
+    modes = CohortModes.of(atlas.template, shapes, included) if included.any() else None
+    pca = atlas.pca or (modes.pca if modes else ShapeSpace.from_shapes(atlas.mean[None]))
+    scores = score_shapes(pca, atlas.template, shapes)
     for row, outlier in zip(measured, scores.outliers, strict=True):
         if outlier:
-            row.update(status="review", reason="; ".join(filter(None, [row["reason"], f"outlier: {outlier}"])))
-    design = Design.of(cases, by) if by else None
-    measures = _measure_columns(measured, cases, model.anatomy, split=design is None or design.column != "phase")
+            row.update(status="review", reason=joined(row["reason"], f"outlier: {outlier}"))
+    # A doubtful phase must not reach the tests through its subject's other row either.
+    atlas.anatomy.add_subject_measures([row for row in compress(measured, included) if FRAME_COUNT_COLUMN not in row])
+    by_phase = bool(question.by) and read_column(cases, str(question.by), "--by").name == "phase"
+    measures = _measure_columns(measured, cases, atlas.anatomy, split=not by_phase)
     comparison = None
-    if design:
-        comparable = {name: values for name, values in measures.items() if name.split(" E")[0] not in cut_sizes(model)}
-        comparison = compare(model.template, shapes, cases, comparable, design, random)
+    if question.by:
+        kept = {name: values[included] for name, values in measures.items()}
+        try:
+            comparison = _compared(atlas, list(compress(members, included)), kept, question)
+        except InputError as error:
+            failures = [f"{each.case.id}: {each.error}" for each in everyone if each.error][:MOST_NAMED]
+            raise InputError("\n".join([str(error), *_flagged_summary(everyone, question), *failures])) from error
+    used = {case.id for case in compress(cases, included)}
+    columns = {column for row in rows for column in row} | {"included"}
     for row, member in zip(rows, everyone, strict=True):
-        row.update({column: text for column, text in member.case.covariates.items() if column not in row})
+        row["included"] = "yes" if row["id"] in used else "no"
+        covariates = shareable_covariates(member.case).items()
+        row |= {f"covariate_{column}" if column in columns else column: text for column, text in covariates}
+    sides = [case if own else replace(case, side=None) for case, own in zip(cases, included, strict=True)]
     return Findings(
-        model, rows, members, shapes, measures, scores, comparison, asymmetries(model.template, cases, shapes)
+        atlas,
+        question,
+        list(everyone),
+        rows,
+        list(unlisted),
+        members,
+        shapes,
+        included,
+        measures,
+        scores,
+        modes,
+        comparison,
+        asymmetries(atlas.template, sides, shapes),
     )
 
 
-def cut_sizes(model: Model) -> set[str]:
-    """The columns that depend on how much of a long bone each scan happened to show."""
-    cut = [each for index, each in enumerate(model.structures) if model.anatomy.is_cut(model.template, index)]
-    return {f"{structure.name}_{size}" for structure in cut for size in ("volume_ml", "area_mm2")}
+def _compared(
+    atlas: Atlas, members: Sequence[Member], measures: dict[str, np.ndarray], question: Question
+) -> Comparison:
+    if not members:
+        raise InputError(f"--by {question.by}: no case is left to compare")
+    cases = [member.case for member in members]
+    displacements = Displacements.of(atlas.template, [member.shape for member in members if member.shape])
+    design = Design.of(cases, str(question.by), question.adjust, measures | {SIZE: displacements.sizes})
+    untested = atlas.cut_sizes | {each.name for each in design.adjusted}
+    tested = {name: values for name, values in measures.items() if not {name, name.split(" E")[0]} & untested}
+    return compare(displacements, cases, tested, design, np.random.default_rng(question.seed))
+
+
+def _flagged_summary(everyone: Sequence[Member], question: Question) -> list[str]:
+    """By group, because leaving out more of one group than of another is itself a bias."""
+    flagged = np.array([member.flagged for member in everyone])
+    if not flagged.any():
+        return []
+    counts = ""
+    if question.by and (column := read_column([member.case for member in everyone], question.by, "--by")).groups:
+        sizes, own = Counter(column.values), Counter(column.values[flagged])
+        counts = f" ({', '.join(f'{name}: {own[n]} of {sizes[n]}' for n, name in enumerate(column.groups))})"
+    if question.include_review:
+        return [f"Flagged for review by segmentation, and included all the same: {flagged.sum()}{counts}."]
+    return [
+        f"Flagged for review by segmentation, and left out: {flagged.sum()}{counts}. "
+        "Edit them, run `fourierssm accept`, or give --include-review."
+    ]
 
 
 def _row(member: Member) -> dict[str, Any]:
@@ -119,12 +202,16 @@ def _row(member: Member) -> dict[str, Any]:
     return {"id": case.id, "status": "", "reason": ""} | labels | member.row | labels
 
 
+def _is_measure(column: str) -> bool:
+    return column.removesuffix(" ED").removesuffix(" ES").rpartition("_")[2] in UNITS
+
+
 def _measure_columns(
     rows: Sequence[dict[str, Any]], cases: Sequence[Case], anatomy: Anatomy, split: bool
 ) -> dict[str, np.ndarray]:
     phases = np.array([phase_of(case) for case in cases])
     columns: dict[str, np.ndarray] = {}
-    for name in dict.fromkeys(name for row in rows for name in row if name.rpartition("_")[2] in UNITS):
+    for name in dict.fromkeys(name for row in rows for name in row if _is_measure(name)):
         values = np.array([row.get(name) for row in rows], float)
         if split and name not in anatomy.subject_columns and {"ED", "ES"} <= set(phases):
             columns |= {f"{name} {phase}": np.where(phases == phase, values, np.nan) for phase in ("ED", "ES")}

@@ -1,83 +1,126 @@
 """Reading a cohort: each case's shape, measures and picture, and none of its voxels."""
 
 import io
+import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from pathlib import Path
+from threading import Semaphore
 
+from ...anatomy.measures import REASON_COLUMN
 from ...core.cases import Case
 from ...core.errors import InputError
 from ...core.parallel import in_threads
 from ...core.progress import Progress
-from ...files.provenance import Provenance, is_untouched
-from ...model.labelled import read_training_set
-from ...model.model import Model
-from ...model.result import read_shape
-from ...shapes.procrustes import aligned
+from ...files.provenance import Provenance, Standing, standing_doubt
+from ...files.scans import read_scan
+from ...files.tables import read_table
+from ...geometry.volume import Volume
+from ...model.labelled import MOST_SCANS_OPEN
 from ...shapes.template import Shape
-from ...shapes.training_set import LabelledCase
-from ..batch.outputs import shape_file
+from ..batch.outputs import output_for
+from ..batch.rows import FRAME_COUNT_COLUMN, PHASE_FRAME, Row, joined, measures_in, remarks_in, standing_row
+from ..batch.tables import RESULTS_TABLE
 from ..pictures import overlay
+from .atlas import Atlas, labels_alone
+from .plausibility import plausible_shape
+from .privacy import without_paths
 
 THUMBNAIL_PIXELS = 150
 UNSEGMENTED = "has no segmentation"
+
+log = logging.getLogger("FourierSSMLib")
 
 
 @dataclass(frozen=True)
 class Member:
     case: Case
     shape: Shape | None
-    """Aligned to the model's mean; None if the case failed."""
-    row: dict[str, Any]
-    """`status`, `reason` and the measures."""
+    """Aligned to the atlas's mean; None if the case could not be read."""
+    row: Row
+    """`status`, `reason` and the measures. It names no path."""
+    flagged: bool = False
+    """Whether `segment` asked for a review that has not been given."""
+    error: str = ""
+    """Why it failed, with the files' full names."""
     thumbnail: bytes = b""
     """A JPEG."""
 
 
-def read_members(model: Model, cases: Sequence[Case], progress: Progress) -> list[Member]:
+def doubt_about(case: Case, row: Row | None = None) -> str:
+    """Why `segment` flagged a case, unless it was edited or accepted since. `row` holds its present measures."""
+    with suppress(InputError, OSError, KeyError, ValueError):
+        if case.segmentation and Provenance.of(path := Path(case.segmentation)).row:
+            return standing_doubt(path)
+        # Copying a folder often leaves its hidden records behind. Equal volumes then say that nothing was edited.
+        for old in read_table(path.with_name(RESULTS_TABLE)) if case.segmentation and row else ():
+            if old["status"] == "review" and output_for(path.parent, old["id"]) == path:
+                volumes = {name: then for name, then in measures_in(old).items() if name.endswith("_volume_ml")}
+                if volumes.items() <= (row or {}).items():
+                    return old["reason"] or "flagged by segment"
+    return ""
+
+
+def read_members(atlas: Atlas, cases: Sequence[Case], progress: Progress) -> list[Member]:
+    room = Semaphore(MOST_SCANS_OPEN)
+
     def read(case: Case) -> Member:
         try:
-            return _member(model, case)
+            member = _member(atlas, case, room)
         except Exception as error:  # Whatever one odd case raises, the rest of the cohort is still worth having.
-            reason = str(error) if isinstance(error, InputError) else f"{case.segmentation}: {error!r}"
-            return Member(case, None, {"status": "failed", "reason": "; ".join(reason.splitlines())})
+            cause = str(error) if isinstance(error, InputError) else f"{case.segmentation}: {error!r}"
+            cause = "; ".join(cause.splitlines())
+            member = Member(case, None, {"status": "failed", "reason": cause}, error=cause)
+        if doubt := doubt_about(case, member.row):
+            reasons = joined(*dict.fromkeys(remarks_in(doubt) + remarks_in(member.row["reason"])))
+            member = replace(member, row=member.row | {"status": "review", "reason": reasons}, flagged=True)
+        return replace(member, row=member.row | {"reason": without_paths(member.row["reason"], case)})
 
     return in_threads(read, cases, "Reading shapes", progress)
 
 
-def _member(model: Model, case: Case) -> Member:
+def _member(atlas: Atlas, case: Case, room: Semaphore) -> Member:
     if case.segmentation is None:
         raise InputError(UNSEGMENTED)
-    record, saved = Provenance.of(case.segmentation), shape_file(case.segmentation)
-    labelled, remark = _labelled(model, case)
-    labels, untouched = labelled.reference.labels, bool(record.written) and is_untouched(case.segmentation)
-    row: dict[str, Any] = {"status": "ok", "reason": ""}
-    if untouched and saved.is_file() and (shape := read_shape(saved, model)) and record.row:
-        row |= record.row
-    else:
-        shape = model.shape_of(labelled)
-        row |= {column: record.row[column] for column in row if untouched and record.row}
-        row |= model.anatomy.measure(model.template, shape, labels).row
-    row["reason"] = "; ".join(filter(None, [row["reason"], remark]))
-    if case.side is None and model.sided:
+    standing = Standing(Path(case.segmentation))
+    if case.side is None and atlas.sided:
+        case = replace(case, side=standing.record.row.get("side"))
+    # A label map is as large as its scan until it is cropped.
+    with room:
+        labelled = labels_alone(case, atlas.sought)
+    labels = labelled.reference.labels
+    shape = plausible_shape(atlas, labelled)
+    measures = atlas.anatomy.measure(atlas.template, shape, labels)
+    reasons = [] if standing.is_accepted else list(measures.concerns)
+    row: Row = {"status": "review" if reasons else "ok", "reason": ""} | measures.row
+    if FRAME_COUNT_COLUMN in standing.record.row:
+        row |= _of_cycle(atlas, standing_row(standing), row)
+    if case.side is None and atlas.sided:
         case = replace(case, side=shape.pose.side)
-    picture = io.BytesIO()
-    if labelled.scans:
-        thumbnail = overlay(labelled.scans[0], labels, model.structures, THUMBNAIL_PIXELS)
-        thumbnail.save(picture, "JPEG", quality=80, subsampling=0)
-    return Member(case, aligned(model.template, shape, model.pca.mean), row, picture.getvalue())
-
-
-def _labelled(model: Model, case: Case) -> tuple[LabelledCase, str]:
-    """The case with its first scan; or without, and why. Measuring needs only the segmentation."""
-
-    def read(images: int) -> LabelledCase:
-        alone = [replace(case, images=case.images[:images])]
-        return read_training_set(alone, model.structures, model.anatomy.name).cases[0]
-
+    thumbnail = b""
     try:
-        return read(1), ""
+        with room:
+            thumbnail = _thumbnail(atlas, case, labels)
     except InputError as error:
-        if not case.images:
-            raise
-        return read(0), f"no overlay: {error}"
+        # A reader's message may quote DICOM tags, so it goes to the terminal and not into the report.
+        log.warning("%s: no overlay: %s", case.id, error)
+        reasons.append("no overlay: its scan cannot be read")
+    return Member(case, shape, row | {"reason": joined(*reasons)}, thumbnail=thumbnail)
+
+
+def _of_cycle(atlas: Atlas, recorded: Row, row: Row) -> Row:
+    """What only a cine's other frames could tell, and why any of that is empty."""
+    columns = atlas.anatomy.subject_columns
+    gaps = [gap for gap in remarks_in(recorded.get(REASON_COLUMN)) if not gap.startswith(tuple(row))]
+    kept = [column for column in recorded if column in (*columns, FRAME_COUNT_COLUMN) or column.endswith(PHASE_FRAME)]
+    return {column: recorded[column] for column in kept} | {REASON_COLUMN: joined(row[REASON_COLUMN], *gaps)}
+
+
+def _thumbnail(atlas: Atlas, case: Case, labels: Volume) -> bytes:
+    picture = io.BytesIO()
+    if case.images:
+        scan = read_scan(case.images[0], case.covariates.get("series") or None).block_at(labels.corners)
+        thumbnail = overlay(scan, labels, atlas.template.structures, THUMBNAIL_PIXELS)
+        thumbnail.save(picture, "JPEG", quality=80, subsampling=0)
+    return picture.getvalue()
