@@ -144,6 +144,14 @@ def check_demo(folder):
     assert_blames(folder / "demo", said)
 
 
+def check_accept(folder):
+    shutil.copytree(FROZEN / "results", folder := folder / "results")
+    before = contents(folder)
+    code, said = run(["accept", str(folder), "knee07"], 100)
+    assert code == 1 and contents(folder) == before
+    assert_blames(folder, said)
+
+
 def check_batch_on_a_disk_that_fills(folder):
     shutil.copytree(FROZEN / "results", folder := folder / "results")
     results = {path: content for path, content in contents(folder).items() if path.name.startswith("knee")}
@@ -168,6 +176,10 @@ def test_a_command_that_is_cut_short_fails_and_leaves_the_old_files(in_child, tm
 
 def test_a_demo_that_is_cut_short_leaves_nothing(in_child, tmp_path):
     in_child(check_demo, tmp_path)
+
+
+def test_an_acceptance_that_cannot_be_recorded_changes_nothing(in_child, tmp_path):
+    in_child(check_accept, tmp_path)
 
 
 def test_a_disk_that_fills_during_a_batch_fails_its_cases_and_keeps_their_old_results(in_child, tmp_path):
