@@ -12,6 +12,8 @@ from typing import Any
 from ..core.progress import Progress, silent
 
 PROGRESS_STYLES = ("bars", "json", "none")
+SMALLEST_WITH_TWO_DECIMALS = 0.1
+"""Below it they would lose too much, and a mouse's bone would have no volume."""
 
 
 class _Terminal(logging.Handler):
@@ -71,4 +73,6 @@ def print_fields(fields: Mapping[str, object]) -> None:
     shown = {name: value for name, value in fields.items() if value not in (None, "")}
     width = max(map(len, shown), default=0)
     for name, value in shown.items():
-        print(f"{name:<{width}}  {value:.2f}" if isinstance(value, float) else f"{name:<{width}}  {value}")
+        if isinstance(value, float):
+            value = f"{value:.3g}" if 0 < abs(value) < SMALLEST_WITH_TWO_DECIMALS else f"{value:.2f}"
+        print(f"{name:<{width}}  {value}")

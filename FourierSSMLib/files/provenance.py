@@ -41,7 +41,7 @@ class Provenance:
     written: dict[str, str] = field(default_factory=dict)
     """Each file's digest."""
     replaced: dict[str, str] = field(default_factory=dict)
-    """The digests of the files that those replaced, and that a run killed at that moment leaves in place."""
+    """The digests of our files that those replaced, and that a run killed at that moment leaves in place."""
     corrections: str = ""
     """The one of `own_clicks` that is of corrections."""
     scans: str = ""
@@ -234,8 +234,9 @@ def _move_in(
         for name in files:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
     # The record goes first: were we killed after moving a file but before recording it, it would seem the user's.
+    ours = {name: content for name, content in present.items() if earlier.owns(name, content)}
     with standing_for(_record_file(output), output):
-        replace(provenance, written=written, replaced=present, accepted=earlier.accepted).save(output)
+        replace(provenance, written=written, replaced=ours, accepted=earlier.accepted).save(output)
     for name in sorted(files, key=lambda name: name == output.name):
         with writing(folder / name):
             files[name].replace(folder / name)

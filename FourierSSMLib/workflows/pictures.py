@@ -114,7 +114,7 @@ class Painter:
         """For the contrast in and round the nth structure, or all of them, in these planes."""
         pixels = np.moveaxis(np.indices((_WINDOW_SAMPLES,) * 2), 0, -1)
         points = np.stack([plane.to_world(pixels, _WINDOW_SAMPLES) for plane in planes])
-        in_scan, values = self._scan.contains(points), self._scan.sample(points)
+        in_scan, values = self._scan.contains(points), self._scan.sample(points, order=0).astype(float)
         labels = self._labels.sample(points, order=0) * self._labels.contains(points)
         inside = in_scan & (labels > 0 if number is None else labels == number)
         near = in_scan & ~inside & ndimage.maximum_filter(inside, 2 * _NEAR_SAMPLES + 1, axes=(1, 2))

@@ -145,6 +145,8 @@ def test_an_edited_segmentation_is_kept_until_the_user_says_otherwise(run, case,
         assert output.read_bytes() == edited
     run(case, overwrite=True)
     assert output.read_bytes() == original
+    output.write_bytes(edited)
+    assert "edit" in run(case)[0]["reason"] and output.read_bytes() == edited
 
 
 def test_one_scan_replaces_its_own_result_but_not_an_edit_or_a_strangers_file(knee_model, case, out):

@@ -73,7 +73,7 @@ def cine_row(rows: Sequence[Row], cycle: Cycle, shown: Measures) -> Row:
         known = [(frame[name], number) for number, frame in enumerate(dice, 1) if name in frame]
         lowest[column] = min(known)[0] if known else None
         where += [f"frame {min(known)[1]} for {name}"] if known else []
-    reason, notes = _gathered(rows, "reason"), _gathered(rows, NOTE_COLUMN)
+    reason, notes = joined(*cycle.measures.concerns, _gathered(rows, "reason")), _gathered(rows, NOTE_COLUMN)
     return (
         {"status": "review" if reason else "ok", "reason": reason, "side": rows[0]["side"] or None}
         | lowest

@@ -15,7 +15,7 @@ from ...shapes.training_set import LabelledCase
 from ..review.sheet import Sheet
 from .cine import cine_row, save_curve
 from .outputs import CURVE_TABLE, frame_file, frames_folder, picture_file
-from .rows import FRAME_COUNT_COLUMN, NOTE_COLUMN, Row, measures_in, phases_in, unmeasured
+from .rows import FRAME_COUNT_COLUMN, NOTE_COLUMN, Row, doubted, measures_in, phases_in, unmeasured
 
 EDITED = "edited by you"
 
@@ -76,4 +76,4 @@ class Remeasuring:
 
 def _remade(row: Row, measures: Measures) -> Row:
     """What the search said of its own labels does not hold for these."""
-    return unmeasured(row, "") | measures.row
+    return doubted(unmeasured(row, "") | measures.row, *measures.concerns)

@@ -26,7 +26,7 @@ from .rows import (
 
 _PATH = re.compile(r"(?<![^\s'\"(])(/[^\s/]|[A-Za-z]:[\\/]|\\\\).*?(?=: |$)")
 """A batch's paths are absolute. One may hold spaces and commas, so all is taken up to the colon that follows it."""
-_CAUSE = re.compile(r"(the file: |\w+Error: )?((?!\S*(\w\.\w|[/\\]))[^\s:;(]+ ?)*")
+_CAUSE = re.compile(r"(one of its files: |\w+Error: )?((?!\S*(\w\.\w|[/\\]))[^\s:;(]+ ?)*")
 """An error's first plain words. It may go on to name files, or to list what DICOM headers say."""
 
 
@@ -75,5 +75,5 @@ def _entry(name: str, row: Row, output: Path, frames: Path | None = None) -> Ent
 
 def _shareable(error: str) -> str:
     """Folders and files are often named after patients."""
-    cause = _CAUSE.match(_PATH.sub("the file", error))
+    cause = _CAUSE.match(_PATH.sub("one of its files", error))
     return f"{cause[0].rstrip(' ,.') if cause else ''} (results.csv has the whole message)".lstrip()

@@ -9,7 +9,7 @@ a { color: #79c0ff } h1 { font-size: 18px; margin: 12px 12px 0 } h2 { font-size:
 .badge { background: var(--mark); color: #000; border-radius: 3px; padding: 0 6px; font-size: 12px;
   white-space: nowrap }
 nav { position: fixed; inset: 0 auto 0 0; width: 200px; display: flex; flex-direction: column; background: #161b22 }
-nav p { margin: 6px 12px 10px } nav div { overflow-y: auto }
+nav p { margin: 6px 12px 10px } nav div { overflow-y: auto; scroll-padding: 25% }
 nav a { display: flex; gap: 6px; padding: 1px 8px; border-left: 4px solid var(--mark); color: inherit;
   text-decoration: none; font-size: 13px }
 nav span { flex: 1; overflow: hidden; text-overflow: ellipsis; white-space: nowrap }
@@ -28,7 +28,7 @@ pre { columns: 320px; margin: 4px 0; color: #e6edf3; white-space: pre-wrap }
 img { display: block; max-width: 100%; height: auto; margin-top: 4px; background: #000 } #r0 img { width: 480px }
 footer:not([hidden]) { position: fixed; inset: auto 0 0 200px; display: flex; gap: 10px; align-items: center;
   padding: 8px 12px; background: #1f3526 }
-footer input { flex: 1; min-width: 0; font-family: monospace }
+footer input { flex: 1; min-width: 0; padding: 3px 6px; font: 13px/1.5 monospace }
 @media print, (max-width: 800px) {
   nav { display: none } main { margin: 0; padding-bottom: 4em } footer { left: 0 !important }
 }

@@ -95,7 +95,7 @@ def _section(entry: Entry, number: int, folder: Path, can_tick: bool) -> str:
 
 
 def _measures(entry: Entry, is_open: bool) -> str:
-    lines = [f"{column}  {value:.4g}" for column, value in entry.measures.items() if value is not None]
+    lines = [f"{column}  {value:.6g}" for column, value in entry.measures.items() if value is not None]
     missing = "".join(f"<p>Not measured: {escape(reason)}</p>" for reason in entry.not_measured)
     if not (lines or missing):
         return ""

@@ -138,7 +138,7 @@ class Sheet:
         if not taken or not len(voxels):
             return
         # Of a long bone, its width: the whole of it would leave a measure at one end too small to judge.
-        least = FIELD_PER_STACK * float(np.median(np.ptp(voxels, axis=0)))
+        least = FIELD_PER_STACK * float(np.median(np.ptp(voxels, axis=0) + self.scan.spacing.min()))
         planes = [plane_of(points, value, self.pose.axes, self._hanging, least) for _, points, value in taken]
         window, tiles = self._painter.window(_few(planes)), []
         for (column, points, value), plane in zip(taken, planes, strict=True):
