@@ -123,7 +123,7 @@ class Painter:
         if near.any():
             ends = np.r_[ends, np.percentile(values[near], _SURROUNDINGS_PERCENTILES)]
         margin, (darkest, brightest) = _WINDOW_MARGIN * np.ptp(ends), np.percentile(values, (0.5, 99.5))
-        low, high = ends.min(), ends.max()
+        low, high = (ends.min(), ends.max()) if margin else (darkest, brightest)
         return float(np.clip(darkest, low - margin, low)), float(np.clip(brightest, high, high + margin))
 
     def draw(self, plane: Plane, size: int, window: Window, width: int = 1, tint: float = 0) -> Image.Image:

@@ -104,8 +104,8 @@ def _fits(model: Model, case: Case, frames: Sequence[Scan], options: dict[str, A
 
 
 def _has_strayed(result: Result, first: Result) -> bool:
-    now, then = (each.shape.pose.to_world(each.shape.points) for each in (result, first))
-    return bool(np.linalg.norm(now - then, axis=1).mean() > FURTHEST_MOVE * first.model.radius)
+    moves = np.linalg.norm(result.fitted_points - first.fitted_points, axis=1)
+    return bool(moves.mean() > FURTHEST_MOVE * first.model.radius)
 
 
 def _gathered(rows: Sequence[Row], column: str) -> str:

@@ -65,11 +65,12 @@ class Remeasuring:
         """As `analyze` would measure it. The picture is staged for each of the label maps `drawn_for`."""
         model, folder = self.model, self.standing.output.parent
         case = Case("", segmentation=label_map, side=self.standing.record.row["side"])
-        reference = read_reference(label_map, model.structures)
+        reference = read_reference(label_map, model.structures, side=case.side)
         shape = model.shape_of(LabelledCase(case, reference, None, ()))
         measures = model.anatomy.measure(model.template, shape, reference.labels)
         for each in drawn_for:
-            sheet = Sheet(self.frames()[frame], reference.labels, model.structures, measures, shape.pose)
+            scan = self.frames()[frame].block_at(reference.labels.corners)
+            sheet = Sheet(scan, reference.labels, model.structures, measures, shape.pose)
             sheet.save(self.staged / picture_file(each).relative_to(folder))
         return measures
 

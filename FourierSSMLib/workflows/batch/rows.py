@@ -86,7 +86,7 @@ def doubted(row: Row, *reasons: str) -> Row:
 
 
 def accepted(row: Row) -> Row:
-    overruled = row["reason"] and f"it was to be reviewed: {row['reason']}"
+    overruled = row["reason"] and f"flagged before that: {row['reason']}"
     return row | {"status": "ok", "reason": "", NOTE_COLUMN: joined(ACCEPTED, row.get(NOTE_COLUMN), overruled)}
 
 

@@ -13,18 +13,19 @@ from ...files.provenance import draft_of
 from ...files.tables import write_table
 from .outputs import PAGE
 from .pages import batch_page
-from .rows import EXPECTED_DICE, FRAME_COUNT_COLUMN, LEADING_COLUMNS, NOTE_COLUMN, Row
+from .rows import EXPECTED_DICE, FRAME_COUNT_COLUMN, LEADING_COLUMNS, NOTE_COLUMN, Row, joined, remarks_in
 
 RESULTS_TABLE = "results.csv"
 CASES_TABLE = TABLE_NAME
+DOUBTED_PHASE = "the measures over its subject's phases rest on another phase that is to be reviewed"
 
 
 def completed(rows: Sequence[Row], anatomies: Sequence[Anatomy]) -> list[Row]:
     """Add what needs two phases of a subject, and give every row every column, with the words last."""
+    single_moments = [row for row in rows if row["status"] != "failed" and not row.get(FRAME_COUNT_COLUMN)]
     for anatomy in anatomies:
-        anatomy.add_subject_measures(
-            [row for row in rows if row["status"] != "failed" and not row.get(FRAME_COUNT_COLUMN)]
-        )
+        anatomy.add_subject_measures(single_moments)
+        _note_doubted_phases(single_moments, anatomy.subject_columns)
     columns = dict.fromkeys(
         ["id", "status", "reason", "side", *(column for row in rows for column in row), NOTE_COLUMN]
     )
@@ -39,6 +40,16 @@ def completed(rows: Sequence[Row], anatomies: Sequence[Anatomy]) -> list[Row]:
 
     order = sorted(columns, key=place)
     return [{column: row.get(column) for column in order} for row in rows]
+
+
+def _note_doubted_phases(rows: Sequence[Row], subject_columns: Sequence[str]) -> None:
+    """A row can be `ok` and still carry its subject's measures, which also rest on another row."""
+    doubted = {row.get("subject") for row in rows if row["status"] == "review"} - {None, ""}
+    for row in rows:
+        notes = [note for note in remarks_in(row.get(NOTE_COLUMN)) if note != DOUBTED_PHASE]
+        is_affected = row["status"] == "ok" and row.get("subject") in doubted and any(map(row.get, subject_columns))
+        if is_affected or row.get(NOTE_COLUMN):
+            row[NOTE_COLUMN] = joined(*notes, DOUBTED_PHASE if is_affected else "")
 
 
 def write_tables(folder: Path, rows: Sequence[Row], cases: Sequence[Case] = (), overwrite: bool = False) -> None:

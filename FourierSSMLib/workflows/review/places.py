@@ -22,7 +22,7 @@ def doubtful_places(result: Result) -> dict[str, DoubtfulPlace]:
 
     Only what the scan shows counts: what lies beyond it is always doubtful, but there is nothing to look at.
     """
-    template, points = result.model.template, result.shape.pose.to_world(result.shape.points)
+    template, points = result.model.template, result.fitted_points
     shown = result.scan.contains(points) & result.shape.seen & ~template.cut_cap
     sums = np.column_stack([result.uncertainty * shown, shown]).astype(float)
     for _ in range(SMOOTHING_PASSES):

@@ -144,7 +144,8 @@ class Sheet:
         for (column, points, value), plane in zip(taken, planes, strict=True):
             tiles.append(self._tile(plane, window))
             draw_measure(tiles[-1], plane, column, points)
-            write(tiles[-1], (0, 0), legible(caption_of(column, value), f"{value:.1f}"))
+            colour = AMBER if column in self.measures.doubts else WHITE
+            write(tiles[-1], (0, 0), legible(caption_of(column, value), f"{value:.1f}"), colour)
         yield [(0, "Lengths and angles", WHITE), (0, "each on the plane in which it is taken", GREY)], tiles
 
     def _slices(self) -> Iterator[tuple[Heading, list[Image.Image]]]:

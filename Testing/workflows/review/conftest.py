@@ -29,8 +29,8 @@ class Search:
 
     def answer(self, review):
         answer = replace(self.result, assessment=review)
-        # Measuring is most of what is left to do.
-        vars(answer).update(measurements=self.result.measurements)
+        # Measuring is most of what is left to do, and the verdict is to be only the one given.
+        vars(answer).update(measurements=replace(self.result.measurements, doubts={}))
         return answer
 
     def change_labels(self):

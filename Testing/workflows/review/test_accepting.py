@@ -134,14 +134,16 @@ def test_an_accepted_edit_never_shows_the_measures_from_before_it(run, case, out
 def test_an_edit_takes_its_subjects_ejection_fraction_with_it(run, case, out):
     run(case)
     rows = [
-        {"id": name, "status": "ok", "reason": "", "subject": "s", "phase": phase, "lv_cavity_volume_ml": volume}
-        for name, phase, volume in (("a", "ED", 100), ("b", "ES", 40))
+        {"id": name, "status": status, "reason": "", "subject": "s", "phase": phase, "lv_cavity_volume_ml": volume}
+        for name, status, phase, volume in (("a", "review", "ED", 100), ("b", "ok", "ES", 40))
     ]
     write_tables(out, completed(rows, [anatomy_named("heart")]))
     assert [row["lv_ejection_fraction_percent"] for row in read_table(out / "results.csv")] == ["60.0"] * 2
+    assert "another phase" in read_table(out / "results.csv")[1]["note"]
     trim(out / "a.seg.nrrd")
     accept(out, "a")
     assert [row["lv_ejection_fraction_percent"] for row in read_table(out / "results.csv")] == [""] * 2
+    assert not read_table(out / "results.csv")[1]["note"]
 
 
 @pytest.mark.parametrize("overwrite", [False, True])
