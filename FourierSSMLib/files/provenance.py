@@ -160,12 +160,16 @@ class Standing:
     def _is_as_made(self, name: str) -> bool:
         if self.record.labels or name != self.output.name or name not in self.labels:
             return name not in self.unlike(self.record.labels)
-        # Of its labels, format 1 kept only each structure's volume.
-        row, volumes = self.record.row, [segment.volume_ml for segment in self.labels[name]]
-        recorded = [
-            row.get(column.replace("_area_mm2", "_volume_ml")) for column in row if column.endswith("_area_mm2")
-        ]
-        return all(min(abs(one - each) for each in volumes) < FORMAT_1_ROUNDING_ML for one in recorded if one)
+        return _has_volumes(self.labels[name], self.record.row)
+
+
+def _has_volumes(segments: Imprints, row: dict[str, Any]) -> bool:
+    """Of the labels that it made, format 1 kept only each structure's volume."""
+    for name in (column.removesuffix("_area_mm2") for column in row if column.endswith("_area_mm2")):
+        volume, candidates = row.get(f"{name}_volume_ml"), [one for one in segments if one.name == name] or segments
+        if volume and all(abs(one.volume_ml - volume) > FORMAT_1_ROUNDING_ML for one in candidates):
+            return False
+    return True
 
 
 def standing_doubt(output: Path) -> str:
