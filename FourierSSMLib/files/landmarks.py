@@ -155,7 +155,10 @@ def _to_lps(system: Any, path: Path) -> np.ndarray:
 
 def _from_json(text: str, path: Path) -> Listed:
     listed: Listed = []
-    content = json.loads(text)
+    try:
+        content = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}: is not valid JSON, at line {error.lineno}; was it edited or cut short?") from error
     if not (isinstance(content, dict) and "markups" in content):
         raise InputError(f"{path}: is a JSON file without markups; save the points from Slicer as .mrk.json")
     for markup in content["markups"]:
@@ -184,6 +187,8 @@ def _from_fcsv(text: str, path: Path) -> Listed:
     for cells in csv.reader((line for line in lines if not line.lstrip(' "').startswith("#")), skipinitialspace=True):
         # Slicer 5 adds the position's status in a column that its header does not name.
         row = dict(zip([*columns, "status"], map(str.strip, cells), strict=False))
+        if not row.keys() >= {"label", *"xyz"}:
+            raise InputError(f"{path}: the line {','.join(cells)[:40]!r} is not a point's columns with commas between")
         label, values = row["label"], [row[axis] for axis in "xyz"]
         placed = float(row.get("status") or FCSV_PLACED) == FCSV_PLACED and any(values)
         listed.append((label, to_lps * _position(values, label, path) if placed else None))

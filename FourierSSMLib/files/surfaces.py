@@ -34,11 +34,7 @@ VTK_CLASSES = {
     ".ply": ("vtkIOPLY", "vtkPLY"),
     ".obj": ("vtkIOGeometry", "vtkOBJ"),
 }
-LEGACY_READERS = {
-    b"POLYDATA": "vtkPolyDataReader",
-    b"UNSTRUCTURED_GRID": "vtkUnstructuredGridReader",
-    b"STRUCTURED_GRID": "vtkStructuredGridReader",
-}
+LEGACY_READERS = {"polydata": "vtkPolyDataReader", "unstructured_grid": "vtkUnstructuredGridReader"}
 PLY_TYPES = {"char": "i1", "uchar": "u1", "int": "i4", "uint": "u4", "float": "f4"}
 """Those that numpy does not know by the same name."""
 LPS_TAG = "SPACE=LPS"
@@ -56,7 +52,7 @@ def read_surface(path: str | Path) -> Mesh:
     if not (suffix := suffix_among(path, READABLE_SURFACE_SUFFIXES)):
         raise wrong_kind(path, "a surface", READABLE_SURFACE_SUFFIXES)
     with reading(path, "a surface", *FAULTS):
-        content = _read_vrml(path) if suffix in VRML_SUFFIXES else _read(path, suffix)
+        content = _read(path, suffix)
         if not content.GetNumberOfPoints():
             raise ValueError("VTK finds nothing in a file of another kind, and says nothing")
     is_ras, triangles = _is_ras(path, content), _triangles(content)
@@ -93,47 +89,33 @@ def write_surface(path: str | Path, surface: vtkPolyData) -> None:
 
 
 def _read(path: Path, suffix: str) -> Any:
-    """A legacy .vtk may hold any kind of data set."""
+    if suffix in VRML_SUFFIXES:
+        from .vrml import read_vrml
+
+        return read_vrml(path)
     if suffix == ".ply" and _ply_is_short(path.read_bytes()):
         raise ValueError("VTK's reader would crash")
-    grid = suffix == ".vtk" and re.search(rb"(?im)^\s*DATASET\s+(\w+)", first_bytes(path))
-    if grid and grid[1].upper() not in LEGACY_READERS:
-        raise InputError(f"{path}: is a VTK file of {grid[1].decode().lower().replace('_', ' ')}, not a surface")
-    reader = (
-        _vtk(suffix, "Reader")
-        if not grid
-        else getattr(import_module("vtkmodules.vtkIOLegacy"), LEGACY_READERS[grid[1].upper()])()
-    )
+    reader = _legacy_reader(path) if suffix == ".vtk" else _vtk(suffix, "Reader")
     reader.SetFileName(str(path))
     checked(reader, reader.Update)
     return reader.GetOutput()
 
 
-def _read_vrml(path: Path) -> vtkPolyData:
-    """All the shapes of the scene, where its transforms put them."""
-    from vtkmodules.vtkCommonTransforms import vtkTransform
-    from vtkmodules.vtkFiltersCore import vtkAppendPolyData
-    from vtkmodules.vtkFiltersGeneral import vtkTransformPolyDataFilter
-    from vtkmodules.vtkIOImport import vtkVRMLImporter
-
-    if not first_bytes(path).startswith(b"#VRML V2"):
-        raise ValueError("VTK reads only version 2")
-    importer, shapes = vtkVRMLImporter(), vtkAppendPolyData()
-    importer.SetFileName(str(path))
-    if not importer.Update():
-        raise RuntimeError("vtkVRMLImporter failed")
-    for actor in importer.GetRenderer().GetActors():
-        if actor.GetMapper():
-            placed, transform = vtkTransformPolyDataFilter(), vtkTransform()
-            transform.SetMatrix(actor.GetMatrix())
-            actor.GetMapper().Update()
-            placed.SetInputData(actor.GetMapper().GetInput())
-            placed.SetTransform(transform)
-            shapes.AddInputConnection(placed.GetOutputPort())
-    if not shapes.GetNumberOfInputConnections(0):
-        raise InputError(f"{path}: holds no triangles")
-    shapes.Update()
-    return shapes.GetOutput()
+def _legacy_reader(path: Path) -> Any:
+    """For whichever kind of data set a .vtk holds. VTK can crash on one that ends before its cells do."""
+    content = path.read_bytes()
+    if not (found := re.search(rb"(?im)^\s*DATASET\s+(\w+)\s", content)):
+        raise ValueError("no data set")
+    if (kind := found[1].decode().lower()) not in LEGACY_READERS:
+        raise InputError(f"{path}: is a VTK file of {kind.replace('_', ' ')}, not a surface")
+    cells = list(re.finditer(rb"(?i)\s(?:POLYGONS|TRIANGLE_STRIPS|CELLS|LINES|VERTICES) +\d+ +(\d+)\s", content))
+    if not cells:
+        raise InputError(f"{path}: holds no triangles; it has only points, or is cut short")
+    # A number takes four bytes, or as text at least a digit and a space.
+    is_binary = re.search(rb"(?im)^BINARY\s", content[: found.end()])
+    if any(len(content) - one.end() < (4 * int(one[1]) if is_binary else 2 * int(one[1]) - 1) for one in cells):
+        raise ValueError("cut short")
+    return getattr(import_module("vtkmodules.vtkIOLegacy"), LEGACY_READERS[kind])()
 
 
 def _triangles(content: Any) -> vtkPolyData:

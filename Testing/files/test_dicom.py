@@ -109,6 +109,15 @@ def test_a_cine_of_numbered_series_is_one_cine_and_a_repeated_breath_hold_replac
             assert_same(found, volume)
 
 
+def test_two_whole_cines_of_numbered_series_are_listed(tmp_path):
+    for k in range(6):
+        save_cine_slice(tmp_path, k, 7 + k)
+        save_cine_slice(tmp_path, k, 20 + k, (OTHER, SCAN))
+    with pytest.raises(InputError, match=r"several.* 7 .* 20 "):
+        read_frames(tmp_path)
+    assert_same(read_frames(tmp_path, "22")[0], OTHER)
+
+
 @pytest.mark.parametrize("later", [300, 0], ids=["cine", "repeat"])
 def test_a_series_that_lacks_an_image_is_refused(tmp_path, later):
     save_classic(tmp_path, pictures(SCAN, TriggerTime=0) + pictures(OTHER, range(5), TriggerTime=later))

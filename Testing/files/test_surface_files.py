@@ -137,8 +137,9 @@ def test_a_vrml_scene_gives_all_its_shapes_where_its_transforms_put_them(tmp_pat
     assert_is_the_egg(read_surface(path))
     path.write_text(text + vrml(beside := ellipsoid(12, CENTRE + 60), -3))
     assert read_surface(path).volume == pytest.approx(EGG.volume + beside.volume, rel=1e-4)
-    for share in (0.001, 0.3, 0.9):
-        path.write_text(text[: int(share * len(text))])
+    mistyped = text + vrml(beside, 0).replace("children", "chi@dren %")
+    for broken in (text[:30], text[: len(text) // 3], text[:-3], mistyped):
+        path.write_text(broken)
         with pytest.raises(InputError, match=r"a\.wrl"):
             read_surface(path)
 

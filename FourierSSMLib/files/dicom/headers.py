@@ -160,8 +160,8 @@ class Header(Attributes):
         check_voxel_count(self.path, [*self.shape, self.count])
         with parsing(self.path):
             groups = self.dataset.get("PerFrameFunctionalGroupsSequence")
-            if groups and len(groups) != self.count:
-                raise ValueError("frames and their descriptions differ in number")
+            if (groups and len(groups) != self.count) or self.count > self.path.stat().st_size:
+                raise ValueError("more or fewer frames than it claims")
             own = [_values(group) for group in groups] if groups else [{}]
             frames = [_frame(self, self.values | values, index) for index, values in enumerate(own)]
             placed = [frame for frame in frames if frame]

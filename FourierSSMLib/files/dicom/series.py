@@ -146,7 +146,11 @@ def _kinds(frames: list[Frame], traits: tuple[str, ...]) -> list[tuple[tuple[str
 
 def _in_time(places: Places, traits: tuple[str, ...]) -> list[Stack]:
     """A second image at one place is a cine's next frame if its time says so. Else it is a copy or a repeat."""
-    latest = [_latest_series(place) for place in places]
+    series = [_by_series(place) for place in places]
+    if (count := min(map(len, series))) > 1:
+        return [stack for n in range(count) for stack in _in_time([own[n - count] for own in series], traits)]
+    # A breath-hold that failed is taken again, as a series of its own.
+    latest = [max(reversed(own), key=len) for own in series]
     clock = _clock(latest)
     moments = [sorted(_grouped(sorted(place, key=_age), clock), key=lambda same: clock(same[0])) for place in latest]
     takes = [same for place in moments for same in place]
@@ -165,10 +169,10 @@ def _in_time(places: Places, traits: tuple[str, ...]) -> list[Stack]:
     return [stack]
 
 
-def _latest_series(place: list[Frame]) -> list[Frame]:
-    """A breath-hold that failed is taken again, as a series of its own."""
-    series = _grouped(place, lambda frame: frame.text("SeriesNumber"))
-    return max(series, key=lambda own: (len(own), own[0].number("SeriesNumber")))
+def _by_series(place: list[Frame]) -> list[list[Frame]]:
+    return sorted(
+        _grouped(place, lambda frame: frame.text("SeriesNumber")), key=lambda own: own[0].number("SeriesNumber")
+    )
 
 
 def _age(frame: Frame) -> tuple[object, ...]:
