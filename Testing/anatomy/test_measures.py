@@ -7,6 +7,8 @@ from scipy import ndimage
 from benchmarks.phantoms import femur_phantom, heart_phantom
 from FourierSSMLib.anatomy import anatomy_named
 from FourierSSMLib.anatomy.femur.measures import femur_measures
+from FourierSSMLib.anatomy.heart.chambers import CardiacRoles
+from FourierSSMLib.anatomy.heart.frame import label_frame
 from FourierSSMLib.anatomy.heart.function import add_cardiac_function, cine_function
 from FourierSSMLib.anatomy.heart.plots import bulls_eye
 from FourierSSMLib.anatomy.measures import Measures
@@ -126,6 +128,14 @@ def test_half_a_heart_has_no_volume(heart, window):
     measures = measured("heart", replace(heart, labels=heart.labels.cropped(window)))
     assert {value for column, value in measures.values.items() if not column.startswith("rv")} == {None}
     assert measures.reasons["lv_cavity_volume_ml"] == "the scan does not cover the whole lv"
+
+
+def test_an_aneurysm_at_the_apex_does_not_turn_the_heart_over():
+    z, y, x = np.indices((10, 60, 90))
+    from_axis, radius = np.hypot(x - 30, y - 30), np.where(z < 4, 16, 12)
+    parts = [from_axis < radius, from_axis < radius + 5, np.hypot(x - 65, y - 30) < 4 + 1.5 * z]
+    labels = Volume(np.select(parts, [1, 2, 3]), np.diag([8, 1.5, 1.5, 1]))
+    assert label_frame(labels, CardiacRoles(0, 1, 2)).axes[2] == pytest.approx([1, 0, 0])
 
 
 def test_an_empty_structure_has_no_size_and_the_others_keep_theirs(heart):

@@ -67,7 +67,7 @@ def cardiac_roles(structures: Sequence[Structure], encloses: Sequence[Sequence[i
 def cardiac_landmarks(labels: Volume, roles: CardiacRoles) -> Landmarks:
     """Where a user would click, in LPS."""
     left = next((role for role in (roles.left_cavity, roles.wall, roles.right_cavity) if role is not None), 0)
-    up, cavity = _long_axis(labels, left, roles.wall), _voxels(labels, left)
+    up, cavity = _long_axis(labels, left, roles.wall, roles.right_cavity), _voxels(labels, left)
     half_slice = np.abs(up @ labels.affine[:3, :3]).max() / 2
     heights = cavity @ up
     base = cavity[heights > heights.max() - half_slice].mean(0)
@@ -105,7 +105,7 @@ def _most_muscular(labels: Volume, chambers: Sequence[int], wall: int) -> int:
     return chambers[int(np.argmax([(muscle & reach).sum() ** 2 / max(reach.sum(), 1) for reach in near]))]
 
 
-def _long_axis(labels: Volume, left: int, wall: int | None) -> np.ndarray:
+def _long_axis(labels: Volume, left: int, wall: int | None, right: int | None = None) -> np.ndarray:
     """The unit vector from apex to base."""
     mask, cavity = labels.voxels == left + 1, _voxels(labels, left)
     muscle = cavity if wall is None else _voxels(labels, wall)
@@ -123,4 +123,6 @@ def _long_axis(labels: Volume, left: int, wall: int | None) -> np.ndarray:
     # The cavity tapers towards the apex, and there the wall reaches beyond it.
     heights = cavity @ axis
     reach = (muscle @ axis).clip(heights.min() - WALL_REACH_MM, heights.max() + WALL_REACH_MM)
-    return axis if heights.mean() > (reach.min() + reach.max()) / 2 else -axis
+    # The right ventricle widens towards the base too, which outweighs an aneurysm at the left one's apex.
+    bulks = [heights.mean()] + ([] if right is None else [(_voxels(labels, right) @ axis).mean()])
+    return axis if np.mean(bulks) > (reach.min() + reach.max()) / 2 else -axis
