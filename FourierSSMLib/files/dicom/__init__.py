@@ -38,12 +38,6 @@ def study_in(path: Path) -> str | None:
     return next((header.text("StudyInstanceUID") for header in headers if header.is_image), None)
 
 
-def series_of(path: Path) -> str | None:
-    """What the files of one scan have in common. None if this one holds no image."""
-    header = read_header(path)
-    return header.text("SeriesInstanceUID") if header.is_image else None
-
-
 def read_dicom(path: Path, series: str | None) -> list[Volume]:
     """One volume per time point. `path` is a folder or its DICOMDIR, or any one file of the series."""
     if path.name.upper() == "DICOMDIR" and path.is_file():
