@@ -203,6 +203,14 @@ def test_dicom_that_is_no_scan_is_named_and_is_no_rival_to_one(tmp_path, tags, k
     assert_same(read_scan(save_classic(tmp_path, pictures(SCAN))), SCAN)
 
 
+@pytest.mark.parametrize("kind", [uid.RawDataStorage, uid.MRSpectroscopyStorage, uid.BasicTextSRStorage])
+def test_files_without_pixels_that_scanners_put_beside_a_scan_are_passed_over(tmp_path, kind):
+    dataset = pydicom.dcmread(path := save_file(tmp_path, SCAN.voxels[0], SOPClassUID=kind))
+    del dataset.PixelData
+    dataset.save_as(path)
+    assert_same(read_scan(save_classic(tmp_path, pictures(SCAN))), SCAN)
+
+
 def test_a_zip_reads_as_its_folder_and_its_faults_name_the_zip(tmp_path):
     save_classic(tmp_path / "study" / "series", pictures(SCAN))
     assert_same(read_scan(shutil.make_archive(tmp_path / "one", "zip", tmp_path / "study")), SCAN)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ...core.errors import InputError
-from ..inputs import DICOM_SUFFIXES, check_voxel_count, first_bytes, reading, suffix_among
+from ..inputs import check_voxel_count, first_bytes, reading
 from ..kinds import kind_by_content
 from ..tables import parse_number
 
@@ -183,10 +183,10 @@ def read_header(path: Path) -> Header:
         dataset = pydicom.dcmread(path, DEFERRED_BYTES, force=True, specific_tags=_kept_tags())
         stored_as = dataset.file_meta.get("MediaStorageSOPClassUID", "")
         header = Header({"SOPClassUID": stored_as} | _values(dataset), path, dataset)
-        kind = header.text("SOPClassUID")
-        unknown = not kind and (has_preamble(path) or suffix_among(path, DICOM_SUFFIXES))
-        needs_pixels = unknown or any(known.startswith(kind or "?") for known in SCAN_CLASSES | SEGMENTATION_CLASSES)
-        if needs_pixels and not header.pixel_keyword:
+        needs_pixels = {stored_as, header.text("SOPClassUID")} & (SCAN_CLASSES | SEGMENTATION_CLASSES)
+        # Only a DICOMDIR does not name its class after the file's meta data. Any other such file ends too early.
+        is_blank = "SOPClassUID" not in dataset and stored_as != pydicom.uid.MediaStorageDirectoryStorage
+        if (needs_pixels or is_blank) and not header.pixel_keyword:
             raise EOFError("no pixels")
     return header
 
