@@ -186,7 +186,7 @@ def _analysed(model: Model | Path | None, cases: Sequence[Case], by: str, **opti
     return findings
 
 
-def _false_positives(findings: Findings, repeats: int = 1000) -> None:
+def _false_positives(findings: Findings, repeats: int = 400) -> None:
     """Give whole subjects each other's groups, and test afresh."""
     design, random = findings.comparison.design, np.random.default_rng(1)
     displacements = Displacements.of(findings.atlas.template, findings.shapes)

@@ -230,7 +230,7 @@ def test_labels_with_other_values_are_refused_by_cause_until_they_are_named(knee
     ("model", "table", "values", "cause"),
     [
         ("knee_model_file", "knee-labels/cases.csv", [0, 3, 2, 1, 4, 5, 6, 3, 1, 9], "far better as femur=3"),
-        ("heart_model_file", "heart/test.csv", [0, 3, 2, 1], "--structure"),
+        ("heart_model_file", "heart/test.csv", [0, 3, 2, 1], "myocardium stays"),
     ],
 )
 def test_a_neighbour_under_the_models_value_is_refused(model, table, values, cause, data, request, tmp_path):

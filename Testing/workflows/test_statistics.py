@@ -98,6 +98,18 @@ def test_a_trend_within_subjects_is_the_slope_with_an_intercept_for_each():
     assert slope == pytest.approx(models.ols("y ~ years + C(subject)", pd.DataFrame(table)).fit().params["years"])
 
 
+def test_a_covariate_that_never_changes_within_a_subject_changes_nothing_within_them():
+    random, subjects = np.random.default_rng(5), np.arange(24) // 3
+    years, data = random.uniform(0, 5, 24), random.normal(size=(24, 3))
+    plain, adjusted = (design_of(years, subjects, **more) for more in ({}, {"age": random.normal(50, 9, 8)[subjects]}))
+    assert outcome_of(adjusted, data)[1] == pytest.approx(outcome_of(plain, data)[1])
+
+
+def test_a_column_means_the_same_whichever_rows_are_left_out():
+    cases = cases_with([0, 0, 1, 1, 2, 2])
+    assert Design.of(cases[:4], "arm", others=cases[4:]).groups == Design.of(cases[:5], "arm", others=cases[5:]).groups
+
+
 def test_few_subjects_get_the_exact_p_and_its_true_floor():
     data = np.random.default_rng(4).normal(size=(10, 1))
     exact = stats.permutation_test(data.reshape(5, 2).T, lambda a, b: a.mean() - b.mean(), vectorized=False)
@@ -136,6 +148,7 @@ def test_a_variable_that_one_group_lacks_or_that_never_varies_is_no_finding():
     design = design_of("a" * 6 + "b" * 6)
     assert list(outcome_of(design, data)[1][0, 1:]) == [1, 1]
     assert np.isnan(effects_of(design, data).value[0, 2])
+    assert effects_of(design, data).p[0, 1] == 1
 
 
 @pytest.mark.parametrize("gap", ["missing", "n.a.", "N/A", "Not recorded", "--", "#DIV/0!", "#WERT!", "#NV", "Err:502"])
@@ -149,7 +162,12 @@ def test_a_cell_that_says_missing_is_neither_a_group_nor_the_end_of_a_trend(gap)
     ("cells", "column", "groups"),
     [
         (["M", "male", "F", "Female", "F", "M"], "arm", ("F", "M")),
-        (["none", "none", "drug", "drug"], "arm", ("drug", "none")),
+        (["none", "none", "drug", "drug", "Drug."], "arm", ("drug", "none")),
+        (["ND", "ND", "empty", "empty", "n.d.", "n.d."], "arm", ("empty", "ND")),
+        (["M", "M", "F", "F", "None", "None"], "arm", ("F", "M")),
+        ([1, 2, 3, 4, "ND", "pending"], "arm", ()),
+        (list("♀♀♂♂"), "arm", ("♀", "♂")),
+        ([0, 3, 9] * 4, "arm", ()),
         (list("++--"), "arm", ("+", "-")),
         (["-2", "-2", "-1", "-1.0"], "arm", ("-2", "-1")),
         ([1, 1, 2, 2, 10, 10], "arm:groups", ("1", "2", "10")),
@@ -271,11 +289,11 @@ def test_growth_is_no_difference_without_size(cylinders):
 def test_scores_are_in_standard_deviations_and_outliers_are_named(cylinders):
     (template, mesh), random = cylinders, np.random.default_rng(0)
     fields = np.cos(mesh.points @ random.normal(0, 0.05, (3, 5)))
-    usual = shapes_of(mesh, random.uniform(-1, 1, (30, 5)) * [3, 2, 1, 0.3, 0.3] @ fields.T)
+    usual = shapes_of(mesh, random.uniform(-1, 1, (30, 5)) * [3, 2, 0.3, 0.3, 0.3] @ fields.T)
     odd = shapes_of(mesh, np.array([12 * fields[:, 0], 8.0 * (mesh.points[:, 2] > 40)]))
     scores = score_shapes(ShapeSpace.from_shapes(np.array([shape.points for shape in usual])), template, usual + odd)
     assert scores.standard[:30].std(0, ddof=1) == pytest.approx(1, abs=0.02)
-    assert not any(scores.outliers[:30])
+    assert list(filter(None, scores.outliers[:30])) == []
     assert "mode 1" in scores.outliers[30]
     assert "mm from the model's shapes" in scores.outliers[31]
 

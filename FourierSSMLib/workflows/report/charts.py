@@ -51,10 +51,10 @@ def pairs_figure(atlas: Atlas, comparison: Comparison, test: ShapeTest) -> Figur
     drawn, rows = sorted(test.pairs, key=lambda pair: test.pairs[pair].p)[:MOST_DRAWN_PAIRS], []
     for pair in filter(drawn.__contains__, test.pairs):
         own = test.pairs[pair]
-        maps = {"": own.difference, f", p ≤ {LEVEL}": own.difference * (own.p_corrected <= LEVEL)}
+        maps = {"{}": own.difference, f"where p ≤ {LEVEL}": own.difference * (own.p_corrected <= LEVEL)}
         panels = [
-            Panel(camera.name + where, camera, comparison.mean.points, values)
-            for where, values in maps.items()
+            Panel(title.format(camera.name), camera, comparison.mean.points, values)
+            for title, values in maps.items()
             for camera in atlas.anatomy.cameras[:3]
         ]
         rows.append((pair.replace(" minus ", " \N{MINUS SIGN} "), panels))

@@ -45,8 +45,8 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[str]], style: str = "", 
     return f'<div class="scroll"><table class="{style}">{"".join(lines)}</table></div>'
 
 
-def folded(title: str, body: str) -> str:
-    return f"<details><summary>{escape(title)}</summary>{body}</details>"
+def folded(title: str, body: str, is_open: bool = False) -> str:
+    return f"<details{' open' * is_open}><summary>{escape(title)}</summary>{body}</details>"
 
 
 def image(content: bytes, kind: str, description: str) -> str:

@@ -16,10 +16,12 @@ from ..statistics.findings import Findings
 from ..statistics.permutation import LEVEL
 from ..statistics.sentences import design_text, p_text
 from . import charts
-from .markup import PRINT_DPI, Gallery, image, note, table
+from .markup import PRINT_DPI, Gallery, folded, image, note, table
 from .measures import measures_section, title_of
 
 FIGURES_FOLDER = "figures"
+MOST_PAIRS_UNFOLDED = 3
+"""The maps of more would fill several screens."""
 
 _PLOT_STYLE: dict[Any, Any] = {
     "text.parse_math": False,
@@ -37,6 +39,7 @@ figcaption, .note { color: #566372; font-size: 13.5px } nav a { margin-right: 1.
 .pair { grid-template-columns: repeat(auto-fit, minmax(320px, 1fr)) } .grid figure { margin: .5em 0 }
 .scroll { overflow-x: auto } table { border-collapse: collapse; font-size: 13.5px; font-variant-numeric: tabular-nums }
 th, td { padding: .25em .7em; border-bottom: 1px solid #e4e8ec; text-align: right }
+td { white-space: nowrap } .words td { white-space: normal; overflow-wrap: anywhere }
 th { vertical-align: bottom; border-color: #8793a0 } tr > :first-child { text-align: left }
 .words td, .words th { text-align: left } summary { cursor: pointer; margin: 1em 0 }
 .review { color: #a34700 } .marked { font-weight: 600; background: #f3f8fb }
@@ -84,10 +87,10 @@ def _difference(findings: Findings, comparison: Comparison, gallery: Gallery) ->
         if test.pairs:
             rows = [[pair, p_text(own.p), f"{own.significant_share:.1%}"] for pair, own in test.pairs.items()]
             marked = [own.p <= LEVEL for own in test.pairs.values()]
-            figure = charts.pairs_figure(findings.atlas, comparison, test)
+            figure, is_open = charts.pairs_figure(findings.atlas, comparison, test), len(rows) <= MOST_PAIRS_UNFOLDED
             caption = f"Each pair, or the {charts.MOST_DRAWN_PAIRS} that differ most. Every p is corrected for all."
             parts.append(table(["Pair", "Corrected p", "Significant surface"], rows, marked=marked))
-            parts.append(gallery.figure(figure, f"pairs_{stem}", caption))
+            parts.append(folded("Signed maps", gallery.figure(figure, f"pairs_{stem}", caption), is_open))
     return "".join(parts)
 
 

@@ -16,10 +16,12 @@ from ...files.tables import NUMBER, parse_number
 KINDS = ("groups", "numbers")
 """After a column's name and a colon, these settle what it holds."""
 MISSING = re.compile(
-    r"|na|nan|nat|nd|nk|null|unk(nown)?|undefined|missing(data|value)?|blank|empty|pending|tb[acd]|error|no(data|value)"
-    r"|unavailable|not(available|applicable|assessed|done|given|known|measured|recorded|reported|specified|stated)"
+    r"[-\u2010-\u2015\u2212_.?*/ ]*|n[./] ?[dk]|\W*(n[./ ]*a|nan|null|unk(nown)?|undefined|unavailable|tb[acd]"
+    r"|missing([ _]data|[ _]value)?|no[ _](data|value|answer)"
+    r"|not[ _-]?(available|applicable|assessed|done|given|known|measured|recorded|reported|specified|stated))\W*"
 )
-"""Of a cell's letters and digits alone. `none` is not here: it is often a treatment."""
+MISSING_OR_GROUP = {"nd", "nk", "nat", "blank", "empty", "error", "pending"}
+"""Such as a normal diet, or a defect left empty. Among numbers, sexes or answers they can only mean missing."""
 SPREADSHEET_ERROR = re.compile(r"#[^\W\d].*[!?]|#¡.*|#n[/.]?[^\W\d]{1,3}|#getting_data|err:\d+")
 MISSING_CODE = re.compile(r"-?9+|-1|-?(777+|888+|99+[78])")
 """What statistics packages and questionnaires write for no answer."""
@@ -27,6 +29,8 @@ WITH_UNIT = re.compile(rf"(?P<number>{NUMBER.pattern})\s*(?P<unit>[^\d\s.,+-][^\
 SHORT_FORMS = {"male": "m", "female": "f", "yes": "y", "no": "n", "left": "l", "right": "r"}
 MOST_CODES = 5
 """More distinct amounts than this, such as `61 kg`, are measurements and not the names of groups."""
+FAR_SD = 3.5
+"""From the nearest other value, in standard deviations of those."""
 RARE_SHARE = 0.2
 """Of the cases: a value that fewer hold may be a slip."""
 
@@ -77,7 +81,8 @@ def with_one_spelling(cases: Sequence[Case]) -> list[Case]:
 
 
 def _key(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    """Without what typing and exporting add: letter case, spacing, control characters and a last stop."""
+    return " ".join(re.sub(r"[\x00-\x1f]", " ", unicodedata.normalize("NFKC", text)).casefold().split()).rstrip(".,;")
 
 
 def _named(wanted: str, columns: Sequence[str]) -> str | None:
@@ -85,13 +90,23 @@ def _named(wanted: str, columns: Sequence[str]) -> str | None:
 
 
 def _is_missing(text: str) -> bool:
-    # A plus is a finding, as in `+` against `++`.
-    return bool(MISSING.fullmatch(re.sub(r"[^\w+]|_", "", _key(text))) or SPREADSHEET_ERROR.fullmatch(_key(text)))
+    return bool(MISSING.fullmatch(_key(text)) or SPREADSHEET_ERROR.fullmatch(_key(text)))
+
+
+def _given(texts: Sequence[str]) -> list[str]:
+    """The cells that are not missing."""
+    signs = {"+", "-"} <= set(texts)
+    given = [text for text in texts if not _is_missing(text) or (signs and text == "-")]
+    keys = set(map(_key, given)) - MISSING_OR_GROUP
+    if keys and all(map(NUMBER.fullmatch, keys)):
+        return [text for text in given if _key(text) in keys]
+    if keys - {"none"} <= {*SHORT_FORMS, *SHORT_FORMS.values()} and len(keys - {"none"}) > 1:
+        return [text for text in given if _key(text) in keys - {"none"}]
+    return given
 
 
 def _coded(name: str, texts: Sequence[str], kind: str | None) -> Column:
-    signs = {"+", "-"} <= set(texts)
-    given = [text for text in texts if not _is_missing(text) or (signs and text == "-")]
+    given = _given(texts)
     missing = tuple(text for text in dict.fromkeys(texts) if text and text not in given)
     numbers = _numbers(given, kind)
     if words := [text for text in dict.fromkeys(given) if text not in numbers]:
@@ -135,14 +150,13 @@ def _stray(numbers: Sequence[float]) -> float | None:
     counts = Counter(numbers).most_common()
     if len(counts) < 3:
         return None
-    few = RARE_SHARE * len(numbers)
-    if counts[1][1] > 1 and counts[2][1] == 1 and len(counts) - 2 <= max(few, 1):
+    few = max(RARE_SHARE * len(numbers), 1)
+    if counts[1][1] > 1 and counts[2][1] == 1 and len(counts) - 2 <= few:
         return counts[2][0]
     for value, count in counts:
-        if MISSING_CODE.fullmatch(f"{value:g}"):
+        # A common 9 is more likely a month or a dose.
+        if MISSING_CODE.fullmatch(f"{value:g}") and (count <= few or abs(value) > 9):
             others = np.array([other for other, _ in counts if other != value])
-            if abs(others - value).min() > 2 * others.std() + np.ptp(others) / 2 or (
-                value < 0 <= min(others) and count < few
-            ):
+            if abs(others - value).min() > FAR_SD * others.std() or value < 0 <= others.min():
                 return value
     return None

@@ -1,7 +1,7 @@
 """What `--by` and `--adjust` ask for: which rows are compared, and as what regression."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 
@@ -41,10 +41,19 @@ class Design:
         by: str,
         adjust: Sequence[str] = (),
         measures: Mapping[str, np.ndarray] | None = None,
+        others: Sequence[Case] = (),
     ) -> "Design":
-        """`adjust` may also name any of `measures`, which hold a number or NaN per case."""
-        column = read_column(cases, by, "--by")
-        adjusted = {each.name: each for each in (read_column(cases, name, "--adjust", measures) for name in adjust)}
+        """`adjust` may also name any of `measures`, which hold a number or NaN per case.
+
+        `others` are the table's rows that are not compared. What a column means must not depend on which those are.
+        """
+
+        def read(name: str, option: str, measures: Mapping[str, np.ndarray] | None = None) -> Column:
+            whole = read_column([*cases, *others], name, option, measures)
+            return replace(whole, values=whole.values[: len(cases)])
+
+        column = read(by, "--by")
+        adjusted = {each.name: each for each in (read(name, "--adjust", measures) for name in adjust)}
         subjects = np.unique([case.subject or case.id for case in cases], return_inverse=True)[1]
         values, within, notes = _comparable(column, list(adjusted.values()), subjects)
         units = np.unique(np.c_[subjects, values][~np.isnan(values)], axis=0)
@@ -110,15 +119,18 @@ class Design:
     def regressions(self) -> list[Regression]:
         """Between subjects there is one. Within them, each contrast has its own, of the subjects' own changes."""
         alike, spread = np.zeros(self.subject_count, int), self.values.std()
+        per_unit = np.array([[1 / spread]])
         if self.within:
-            return [
-                Regression(change @ coding[:, None] / spread, change @ self.covariates, np.array([[1 / spread]]), alike)
-                for change, coding in self._changes
-            ]
+            regressions = []
+            for change, coding in self._changes:
+                # What never changes within a subject leaves rounding error, which must not pass for a covariate.
+                nuisance = (changes := change @ self.covariates) * (abs(changes) > NEGLIGIBLE)
+                regressions.append(Regression(change @ coding[:, None] / spread, nuisance, per_unit, alike))
+            return regressions
         nuisance = np.c_[np.ones(self.subject_count), self.covariates]
         if not self.groups:
             standard = (self.values - self.values.mean()) / spread
-            return [Regression(standard[:, None], nuisance, np.array([[1 / spread]]), alike)]
+            return [Regression(standard[:, None], nuisance, per_unit, alike)]
         codes = np.eye(len(self.groups))
         contrasts = np.array([codes[b] - codes[a] for a, b in self.pairs])
         return [Regression(codes[self.values], nuisance, contrasts, self.values)]

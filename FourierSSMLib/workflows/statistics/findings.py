@@ -132,22 +132,14 @@ def find(atlas: Atlas, everyone: Sequence[Member], question: Question, unlisted:
             row.update(status="review", reason=joined(row["reason"], f"outlier: {outlier}"))
     # A doubtful phase must not reach the tests through its subject's other row either.
     atlas.anatomy.add_subject_measures([row for row in compress(measured, included) if FRAME_COUNT_COLUMN not in row])
-    by_phase = bool(question.by) and read_column(cases, str(question.by), "--by").name == "phase"
+    table = [member.case for member in everyone]
+    by_phase = bool(question.by) and read_column(table, str(question.by), "--by").name == "phase"
     measures = _measure_columns(measured, cases, atlas.anatomy, split=not by_phase)
-    comparison = None
+    used, comparison = {case.id for case in compress(cases, included)}, None
     if question.by:
         kept = {name: values[included] for name, values in measures.items()}
-        try:
-            comparison = _compared(atlas, list(compress(members, included)), kept, question)
-        except InputError as error:
-            failures = [f"{each.case.id}: {each.error}" for each in everyone if each.error][:MOST_NAMED]
-            raise InputError("\n".join([str(error), *_flagged_summary(everyone, question), *failures])) from error
-    used = {case.id for case in compress(cases, included)}
-    columns = {column for row in rows for column in row} | {"included"}
-    for row, member in zip(rows, everyone, strict=True):
-        row["included"] = "yes" if row["id"] in used else "no"
-        covariates = shareable_covariates(member.case).items()
-        row |= {f"covariate_{column}" if column in columns else column: text for column, text in covariates}
+        comparison = _compared(atlas, everyone, used, kept, question)
+    _add_covariates(rows, table, used)
     sides = [case if own else replace(case, side=None) for case, own in zip(cases, included, strict=True)]
     return Findings(
         atlas,
@@ -167,13 +159,19 @@ def find(atlas: Atlas, everyone: Sequence[Member], question: Question, unlisted:
 
 
 def _compared(
-    atlas: Atlas, members: Sequence[Member], measures: dict[str, np.ndarray], question: Question
+    atlas: Atlas, everyone: Sequence[Member], used: set[str], measures: dict[str, np.ndarray], question: Question
 ) -> Comparison:
-    if not members:
-        raise InputError(f"--by {question.by}: no case is left to compare")
-    cases = [member.case for member in members]
-    displacements = Displacements.of(atlas.template, [member.shape for member in members if member.shape])
-    design = Design.of(cases, str(question.by), question.adjust, measures | {SIZE: displacements.sizes})
+    """`used` holds the ids of those that are compared, and `measures` their values."""
+    members = [member for member in everyone if member.case.id in used]
+    cases, others = [member.case for member in members], [each.case for each in everyone if each.case.id not in used]
+    try:
+        if not members:
+            raise InputError(f"--by {question.by}: no case is left to compare")
+        displacements = Displacements.of(atlas.template, [member.shape for member in members if member.shape])
+        design = Design.of(cases, str(question.by), question.adjust, measures | {SIZE: displacements.sizes}, others)
+    except InputError as error:
+        failures = [f"{each.case.id}: {each.error}" for each in everyone if each.error][:MOST_NAMED]
+        raise InputError("\n".join([str(error), *_flagged_summary(everyone, question), *failures])) from error
     untested = atlas.cut_sizes | {each.name for each in design.adjusted}
     tested = {name: values for name, values in measures.items() if not {name, name.split(" E")[0]} & untested}
     return compare(displacements, cases, tested, design, np.random.default_rng(question.seed))
@@ -200,6 +198,16 @@ def _row(member: Member) -> dict[str, Any]:
     case = member.case
     labels = {"subject": case.subject, "phase": case.phase, "side": case.side}
     return {"id": case.id, "status": "", "reason": ""} | labels | member.row | labels
+
+
+def _add_covariates(rows: Sequence[dict[str, Any]], cases: Sequence[Case], used: set[str]) -> None:
+    """One that has the name of a column of ours gets a prefix."""
+    ours = {column for row in rows for column in row} | {"included"}
+    for row, case in zip(rows, cases, strict=True):
+        row["included"] = "yes" if case.id in used else "no"
+        row |= {
+            f"covariate_{name}" if name in ours else name: text for name, text in shareable_covariates(case).items()
+        }
 
 
 def _is_measure(column: str) -> bool:

@@ -39,7 +39,7 @@ def plausible_shape(atlas: Atlas, labelled: LabelledCase) -> Shape:
     try:
         shape = _matched(atlas, labelled)
         if atlas.pca and not is_surface(path):
-            _check_faithful(atlas, shape, labelled)
+            _check_nesting(atlas, shape, labelled)
             _check_rivals(atlas, atlas.pca, shape, labelled, path)
         return shape
     except _UNMATCHABLE as error:
@@ -64,8 +64,13 @@ def _matched(atlas: Atlas, labelled: LabelledCase) -> Shape:
     return aligned(atlas.template, atlas.shape_of(labelled), atlas.mean)
 
 
-def _check_faithful(atlas: Atlas, shape: Shape, labelled: LabelledCase) -> None:
-    errors = np.array(structure_errors(atlas.template, shape, labelled.reference))
+def _check_nesting(atlas: Atlas, shape: Shape, labelled: LabelledCase) -> None:
+    """A shell cannot follow a wall or a cavity that is not one."""
+    held = [inner for inners in atlas.template.encloses for inner in inners]
+    if not held:
+        return
+    nested = [bool(inners) or index in held for index, inners in enumerate(atlas.template.encloses)]
+    errors = np.array(structure_errors(atlas.template, shape, labelled.reference)) * nested
     excess = errors / (FARTHEST_FROM_LABELS * atlas.radii).clip(voxel_size([labelled.reference]) / 2)
     if excess.max() > 1:
         worst = int(excess.argmax())

@@ -66,7 +66,8 @@ class Regression:
     def effects(self, data: np.ndarray) -> Effects:
         found = np.full((3, len(self.contrasts), data.shape[1]), np.nan)
         for part, own, columns in self.by_pattern(data):
-            value, variance, freedom = part.fit(data[np.ix_(own, columns)])
+            # A variable that the nuisance determines then has no effect, rather than one of rounding error.
+            value, variance, freedom = part.fit(part.null_residuals(data[np.ix_(own, columns)]))
             found[:, :, columns] = np.where(part.estimable[:, None], [value, np.sqrt(variance), freedom], np.nan)
         return Effects(*found)
 

@@ -19,8 +19,8 @@ def p_text(p: float) -> str:
 def design_text(design: Design) -> str:
     """How the columns were read, so that a misreading shows."""
     if design.groups:
-        sizes = ", ".join(f"{group}: {size}" for group, size in design.group_sizes.items())
-        text = f"{design.column} as groups (subjects in {sizes})"
+        sizes = ", ".join(f"{size} in {group}" for group, size in design.group_sizes.items())
+        text = f"{design.column} as groups (subjects: {sizes})"
     else:
         text = f"{design.column} as a linear trend from {design.values.min():g} to {design.values.max():g}"
         text += f" ({design.subject_count} subjects)"
