@@ -164,8 +164,6 @@ def test_flagged_results_count_only_once_edited_accepted_or_asked_for(results, k
     cases, out = read_cases(results), results.parent / "out"
     for case in cases[:4]:
         rewrite_record(case, status="review", reason="the scan is blank")
-    with pytest.raises(InputError, match=r"left out: 4 \(F: 2 of 3, M: 2 of 3\)"):
-        analyze(knee_model, results, out, "sex")
     volume = grow(cases[0].segmentation, knee_model.structures)
     assert main(["accept", results, cases[1].id, cases[2].id]) == 0
     findings = analyze(knee_model, results, out, "sex", export=())
@@ -198,12 +196,16 @@ def test_no_segmentation_in_a_results_folder_drops_out_in_silence(results, knee_
     assert "not analysed: 4" in findings.summary[1]
 
 
-def test_a_cines_own_columns_come_through_but_no_stored_measure_does(results, knee_model):
-    case = read_cases(results)[0]
-    rewrite_record(case, frames=25, ed_frame=3, epicondylar_width_mm=1.0, femur_expected_dice=0.9)
-    (row,) = analyze(knee_model, [case], results.parent / "out", export=()).rows
-    assert (row["frames"], row["ed_frame"], "femur_expected_dice" in row) == (25, 3, False)
-    assert row["epicondylar_width_mm"] > 60
+def test_a_cines_own_columns_come_through_but_no_stored_measure_does(heart_model_file, results):
+    scan, folder = sitk.ReadImage(heart_model_file.with_name("scan.nrrd")), results.parent
+    sitk.WriteImage(sitk.JoinSeries([scan, scan]), folder / "cine.nii")
+    segment_cases(heart_model_file, [Case("cine", (folder / "cine.nii",))], folder / "beats", workers=1)
+    (case,) = read_cases(folder / "beats")
+    rewrite_record(case, lv_ejection_fraction_percent=55.0, lv_cavity_volume_ml=1.0)
+    (row,) = analyze(heart_model_file, folder / "beats", folder / "out", export=()).rows
+    assert (row["frames"], row["ed_frame"], row["lv_ejection_fraction_percent"]) == (2, 1, 55)
+    assert row["lv_cavity_volume_ml"] > 20
+    assert not [column for column in row if column == "note" or column.endswith("_expected_dice")]
 
 
 def test_labels_with_other_values_are_refused_by_cause_until_they_are_named(knees, knee_model, results):

@@ -298,6 +298,14 @@ def test_scores_are_in_standard_deviations_and_outliers_are_named(cylinders):
     assert "mm from the model's shapes" in scores.outliers[31]
 
 
+def test_a_tiny_structure_has_the_scores_of_a_large_one(cylinders):
+    template, mesh = cylinders
+    shapes = shapes_of(mesh, np.outer(np.arange(5), mesh.points[:, 2] > 40))
+    tiny = [replace(shape, points=shape.points / 1000) for shape in shapes]
+    scores = score_shapes(ShapeSpace.from_shapes(np.array([shape.points for shape in tiny])), template, tiny)
+    assert scores.standard.std(ddof=1) == pytest.approx(1, abs=0.01)
+
+
 def test_left_is_compared_with_the_same_subjects_right(cylinders):
     template, mesh = cylinders
     shapes = shapes_of(mesh, np.outer([0, 3, 0.5], np.ones(len(mesh.points))))

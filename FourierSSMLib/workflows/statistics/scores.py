@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtri
 
+from ...anatomy.measures import rounded
 from ...geometry.mesh import Mesh
 from ...shapes.space import Observations, ShapeSpace
 from ...shapes.template import Shape, Template
@@ -15,6 +16,8 @@ LEADING_SHARE = 0.9
 FARTHEST_SD = 3.5
 RAREST = 0.001
 RESIDUAL_RATIO = 2.0
+POINT_VARIANCE_MM2, NOISE_SHARE = 1.0, 1e-4
+"""A point's noise; but at most this share of the model's variance, or a tiny structure's scores would shrink."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Scores:
         return {
             "outlier": self.outliers[case],
             "mahalanobis_distance": round(self.distances[case], 3),
-            "residual_mm": round(self.residuals[case], 3),
+            "residual_mm": rounded(self.residuals[case]),
         } | {f"mode_{mode}_sd": round(score, 4) for mode, score in enumerate(self.standard[case], 1)}
 
 
@@ -43,10 +46,10 @@ def score_shapes(pca: ShapeSpace, template: Template, shapes: Sequence[Shape]) -
     leading = min(
         int(np.sum(pca.variances.cumsum() < LEADING_SHARE * pca.variances.sum())) + 1, pca.rank // 2, MOST_MODES
     )
-    coefficients, residuals = [], []
+    coefficients, residuals, noise = [], [], min(POINT_VARIANCE_MM2, NOISE_SHARE * pca.variances.sum()) or 1.0
     for shape in shapes:
         seen = np.flatnonzero(shape.seen)
-        fit = space.posterior(Observations.of_points(seen, shape.points[seen], 1.0)).coefficients
+        fit = space.posterior(Observations.of_points(seen, shape.points[seen], noise)).coefficients
         gaps = np.einsum("pi,pi->p", shape.points - space.instance(fit * (np.arange(space.rank) < leading)), normals)
         coefficients.append(fit)
         residuals.append(np.sqrt(np.mean(gaps[shape.seen & ~template.cut_cap] ** 2)))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...anatomy.measures import rounded
 from ...core.cases import Case
 from ...core.phases import phase_of
 from ...geometry.distance import SurfaceFinder
@@ -29,9 +30,9 @@ class Asymmetry:
         known = ~np.isnan(self.difference)
         difference, areas = self.difference[known], self.areas[known]
         return {
-            "mean_distance_mm": round(float(np.average(abs(difference), weights=areas)), 3),
-            "largest_distance_mm": round(float(abs(difference).max()), 3),
-            "left_minus_right_mm": round(float(np.average(difference, weights=areas)), 3),
+            "mean_distance_mm": rounded(float(np.average(abs(difference), weights=areas))),
+            "largest_distance_mm": rounded(float(abs(difference).max())),
+            "left_minus_right_mm": rounded(float(np.average(difference, weights=areas))),
         }
 
 
