@@ -28,6 +28,7 @@ from ..shapes.template import Shape, Template
 from ..shapes.training_set import TrainingSet
 from .labelled import read_training_set
 from .model import Model
+from .screening import misfits
 from .shaping import training_shapes
 
 SIMULATED_SCANS = 20
@@ -68,9 +69,14 @@ def train(training: TrainingSet, settings: Settings, progress: Progress = silent
     """Learn a model from cases that have been read."""
     if len(training.cases) < 2:
         raise InputError("A model needs at least two labelled cases; five or more work well.")
-    found, landmarks = training_shapes(training, settings, progress)
-    for number, note in enumerate(found.notes):
-        log.log(logging.WARNING if number else logging.INFO, note)
+    try:
+        found, landmarks = training_shapes(training, settings, progress)
+    except InputError as error:
+        raise InputError("\n".join([str(error), *misfits(training)])) from error
+    method, *doubts = found.notes
+    log.info(method)
+    for line in misfits(training, found.shapes, found.template, doubts):
+        log.warning(line)
     template, shapes, anatomy = found.template, found.shapes, anatomy_named(training.anatomy)
     random, points = np.random.default_rng(settings.seed), np.array([shape.points for shape in shapes])
     space = shape_space(points, template, settings.enlarge, settings.modes, random)
