@@ -6,12 +6,12 @@ import os
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 
 from ..core.cases import Case
 from ..core.errors import InputError
+from ..core.spelling import with_one_spelling
 from .folders import bare_name, cases_in
 from .inputs import LANDMARK_SUFFIXES, READABLE_SURFACE_SUFFIXES, SCAN_SUFFIXES, reading, suffix_among
 from .output import safe_name
@@ -66,7 +66,7 @@ def inspect_cases(source: CaseSource, check_sides: bool = True) -> tuple[list[Ca
             problems.append(f"{place}: duplicate id {case.id!r}, as in {first.rpartition(', ')[2]}")
         if check_sides and case.side not in (None, "left", "right"):
             problems.append(f"{place}: the side of {case.id!r} is {case.side!r}; write left, right, L or R")
-    return [replace(case, subject=case.subject or case.id) for case in placed.values()], problems
+    return with_one_spelling(list(placed.values())), problems
 
 
 def write_cases(path: str | Path, cases: Sequence[Case]) -> None:

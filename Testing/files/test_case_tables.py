@@ -319,3 +319,11 @@ def test_loose_dicom_files_are_a_case_for_each_scan_that_they_hold(tmp_path, cap
     save_dicom(tmp_path, scan, 3, prefix="scout-", skip=(1, 2))
     assert [case.id.partition("-")[0] for case in read_cases(tmp_path)] == ["echo1", "echo2", "other"]
     assert left_out(caplog) == [path.name for path in tmp_path.glob("scout-*")]
+
+
+def test_a_subject_is_one_however_it_is_typed_and_unknown_ones_are_not(tmp_path):
+    rows = ["a,P1,ED", "b,p1 ,ed", "c,?,?", "d,?,ES", "p1.,,ES", "x,,", "x.,,"]
+    cases = read_cases(table(tmp_path, "\n".join(["id,subject,phase", *rows])))
+    assert [case.subject for case in cases] == ["P1", "P1", "c", "d", "P1", "x", "x."]
+    assert [case.phase for case in cases] == ["ED", "ED", None, "ES", "ES", None, None]
+    assert read_cases(cases) == cases

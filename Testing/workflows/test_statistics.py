@@ -13,7 +13,6 @@ from FourierSSMLib.core.errors import InputError
 from FourierSSMLib.geometry.mesh import Mesh
 from FourierSSMLib.shapes.space import ShapeSpace
 from FourierSSMLib.shapes.template import Shape
-from FourierSSMLib.workflows.statistics.columns import with_one_spelling
 from FourierSSMLib.workflows.statistics.comparison import Displacements, compare
 from FourierSSMLib.workflows.statistics.design import Design
 from FourierSSMLib.workflows.statistics.permutation import corrected_p, effects_of, overall_test
@@ -180,11 +179,6 @@ def test_a_cell_that_says_missing_is_neither_a_group_nor_the_end_of_a_trend(gap)
 )
 def test_a_column_is_read_as_it_was_meant(cells, column, groups):
     assert Design.of(cases_with(cells), column).groups == groups
-
-
-def test_a_subject_is_one_however_it_is_capitalised_and_unknown_ones_are_not():
-    cases = [Case(f"c{n}", subject=subject) for n, subject in enumerate(["P1", "p1", "?", "?"])]
-    assert [case.subject for case in with_one_spelling(cases)] == ["P1", "P1", "c2", "c3"]
 
 
 def test_covariates_that_cannot_be_used_are_explained():

@@ -1,28 +1,22 @@
 """Reading a column of the case table as its author meant it, or saying what is ambiguous."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ...core.cases import Case
 from ...core.errors import InputError
 from ...core.phases import phase_of
+from ...core.spelling import is_missing, plain
 from ...files.tables import NUMBER, parse_number
 
 KINDS = ("groups", "numbers")
 """After a column's name and a colon, these settle what it holds."""
-MISSING = re.compile(
-    r"[-\u2010-\u2015\u2212_.?*/ ]*|n[./] ?[dk]|\W*(n[./ ]*a|nan|null|unk(nown)?|undefined|unavailable|tb[acd]"
-    r"|missing([ _]data|[ _]value)?|no[ _](data|value|answer)"
-    r"|not[ _-]?(available|applicable|assessed|done|given|known|measured|recorded|reported|specified|stated))\W*"
-)
 MISSING_OR_GROUP = {"nd", "nk", "nat", "blank", "empty", "error", "pending"}
 """Such as a normal diet, or a defect left empty. Among numbers, sexes or answers they can only mean missing."""
-SPREADSHEET_ERROR = re.compile(r"#[^\W\d].*[!?]|#¡.*|#n[/.]?[^\W\d]{1,3}|#getting_data|err:\d+")
 MISSING_CODE = re.compile(r"-?9+|-1|-?(777+|888+|99+[78])")
 """What statistics packages and questionnaires write for no answer."""
 WITH_UNIT = re.compile(rf"(?P<number>{NUMBER.pattern})\s*(?P<unit>[^\d\s.,+-][^\s]*)")
@@ -54,7 +48,7 @@ def read_column(
     rows = [{"side": case.side or "", "phase": phase_of(case)} | case.covariates for case in cases]
     columns = list(dict.fromkeys(column for row in rows for column, text in row.items() if text))
     stem, _, ending = wanted.rpartition(":")
-    kind = _key(ending) if _key(ending) in KINDS and not _named(wanted, columns) else None
+    kind = plain(ending) if plain(ending) in KINDS and not _named(wanted, columns) else None
     if name := _named(stem if kind else wanted, columns):
         try:
             return _coded(name, [row.get(name, "").strip() for row in rows], kind)
@@ -68,40 +62,19 @@ def read_column(
     )
 
 
-def with_one_spelling(cases: Sequence[Case]) -> list[Case]:
-    """`P1` and `p1` are one subject, and likewise phases; rows whose subject is `?` are not."""
-    subjects: dict[str, str] = {}
-    phases: dict[str, str] = {}
-    spelled = []
-    for case in cases:
-        subject = case.id if _is_missing(case.subject) else case.subject
-        phase = None if not case.phase or _is_missing(case.phase) else phases.setdefault(_key(case.phase), case.phase)
-        spelled.append(replace(case, subject=subjects.setdefault(_key(subject), subject), phase=phase))
-    return spelled
-
-
-def _key(text: str) -> str:
-    """Without what typing and exporting add: letter case, spacing, control characters and a last stop."""
-    return " ".join(re.sub(r"[\x00-\x1f]", " ", unicodedata.normalize("NFKC", text)).casefold().split()).rstrip(".,;")
-
-
 def _named(wanted: str, columns: Sequence[str]) -> str | None:
-    return wanted if wanted in columns else next((name for name in columns if _key(name) == _key(wanted)), None)
-
-
-def _is_missing(text: str) -> bool:
-    return bool(MISSING.fullmatch(_key(text)) or SPREADSHEET_ERROR.fullmatch(_key(text)))
+    return wanted if wanted in columns else next((name for name in columns if plain(name) == plain(wanted)), None)
 
 
 def _given(texts: Sequence[str]) -> list[str]:
     """The cells that are not missing."""
     signs = {"+", "-"} <= set(texts)
-    given = [text for text in texts if not _is_missing(text) or (signs and text == "-")]
-    keys = set(map(_key, given)) - MISSING_OR_GROUP
+    given = [text for text in texts if not is_missing(text) or (signs and text == "-")]
+    keys = set(map(plain, given)) - MISSING_OR_GROUP
     if keys and all(map(NUMBER.fullmatch, keys)):
-        return [text for text in given if _key(text) in keys]
+        return [text for text in given if plain(text) in keys]
     if keys - {"none"} <= {*SHORT_FORMS, *SHORT_FORMS.values()} and len(keys - {"none"}) > 1:
-        return [text for text in given if _key(text) in keys - {"none"}]
+        return [text for text in given if plain(text) in keys - {"none"}]
     return given
 
 
@@ -124,9 +97,9 @@ def _coded(name: str, texts: Sequence[str], kind: str | None) -> Column:
         )
     if kind == "numbers" or (not kind and len(set(numbers.values())) > 2):
         return Column(name, (), np.array([numbers.get(text) for text in texts], float), missing)
-    spellings = set(map(_key, words))
+    spellings = set(map(plain, words))
     short = {long: letter for long, letter in SHORT_FORMS.items() if letter in spellings}
-    keys = {text: (1, 0.0, short.get(_key(text), _key(text))) for text in words}
+    keys = {text: (1, 0.0, short.get(plain(text), plain(text))) for text in words}
     keys |= {text: (0, number, "") for text, number in numbers.items()}
     commonest = {keys[text]: text for text, _ in reversed(Counter(given).most_common())}
     order = {key: index for index, key in enumerate(sorted(commonest))}
@@ -137,7 +110,7 @@ def _coded(name: str, texts: Sequence[str], kind: str | None) -> Column:
 def _numbers(texts: Sequence[str], kind: str | None) -> dict[str, float]:
     """Of the cells that are numbers. Measurements may carry a unit, if it is always the same one."""
     amounts = {text: match for text in texts if (match := WITH_UNIT.fullmatch(text)) and not NUMBER.fullmatch(text)}
-    if len({_key(match["unit"]) for match in amounts.values()}) > 1 or (
+    if len({plain(match["unit"]) for match in amounts.values()}) > 1 or (
         len(amounts) <= MOST_CODES and kind != "numbers"
     ):
         amounts = {}

@@ -13,7 +13,6 @@ from ...files.inputs import READABLE_SURFACE_SUFFIXES, SEGMENTS_SUFFIXES, VOLUME
 from ...files.label_maps import read_label_map
 from ...files.provenance import is_untouched
 from ..batch.outputs import output_for
-from .columns import with_one_spelling
 
 MOST_LABELS = 128
 """A volume with more different values, lying loose in a folder, is a scan."""
@@ -36,7 +35,7 @@ def list_cases(source: CaseSource) -> tuple[list[Case], list[str]]:
         raise InputError(
             f"{path or 'the cases'}: no case has a segmentation; run `fourierssm segment` and analyze its folder"
         )
-    return with_one_spelling(cases), unlisted
+    return cases, unlisted
 
 
 def _with_hand_work(case: Case, folder: Path) -> Case:
