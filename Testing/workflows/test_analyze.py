@@ -26,9 +26,9 @@ from FourierSSMLib.files.tables import read_table, write_table
 from FourierSSMLib.model.labelled import MOST_SCANS_OPEN
 from FourierSSMLib.shapes.fourier import contours, frequencies
 from FourierSSMLib.workflows.batch.rows import measures_in
+from FourierSSMLib.workflows.privacy import without_paths
 from FourierSSMLib.workflows.statistics.atlas import Atlas
 from FourierSSMLib.workflows.statistics.members import read_members
-from FourierSSMLib.workflows.statistics.privacy import without_paths
 
 MARKUP = r"<script>$\x{$</script>"
 
@@ -289,6 +289,9 @@ def test_what_is_written_holds_no_path(analysed):
         assert not re.search(rf"Jane Doe|{re.escape(folder.parent.name)}", file.read_text("utf-8")), file
     message = r"C:\scans\Jane Doe\1.dcm: is damaged; see '/data/Jane Doe/2.dcm'; 3 mm/s and/or more"
     assert without_paths(message, cases[0]) == "a file: is damaged; see 'a file'; 3 mm/s and/or more"
+    for name in ("O'Doe, Jane", "Jane; Doe", "James' scans"):
+        assert without_paths(f"/data/{name}/1.dcm: is damaged", cases[0]) == "a file: is damaged"
+        assert without_paths(f"OSError('/data/{name}/1.dcm')", cases[0]) == "OSError('a file')"
 
 
 def test_the_report_names_the_anatomy_and_saves_its_figures_and_methods(analysed):

@@ -1,6 +1,5 @@
 """review.html for a batch's cases, and for a cine's frames."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from ...anatomy.measures import REASON_COLUMN
 from ...files.output import write_text
 from ...files.provenance import Standing, draft_of
 from ...files.tables import read_table
+from ..privacy import cause_of
 from ..review.page import Entry, review_page
 from .outputs import CURVE_PICTURE, CURVE_TABLE, PAGE, frame_file, frames_folder, output_for, picture_file, stem_of
 from .rows import (
@@ -23,11 +23,6 @@ from .rows import (
     remarks_in,
     standing_row,
 )
-
-_PATH = re.compile(r"(?<![^\s'\"(])(/[^\s/]|[A-Za-z]:[\\/]|\\\\).*?(?=: |$)")
-"""A batch's paths are absolute. One may hold spaces and commas, so all is taken up to the colon that follows it."""
-_CAUSE = re.compile(r"(one of its files: |\w+Error: )?((?!\S*(\w\.\w|[/\\]))[^\s:;(]+ ?)*")
-"""An error's first plain words. It may go on to name files, or to list what DICOM headers say."""
 
 
 def batch_page(rows: Sequence[Row], folder: Path) -> str:
@@ -74,6 +69,4 @@ def _entry(name: str, row: Row, output: Path, frames: Path | None = None) -> Ent
 
 
 def _shareable(error: str) -> str:
-    """Folders and files are often named after patients."""
-    cause = _CAUSE.match(_PATH.sub("one of its files", error))
-    return f"{cause[0].rstrip(' ,.') if cause else ''} (results.csv has the whole message)".lstrip()
+    return f"{cause_of(error)} (results.csv has the whole message)".lstrip()

@@ -15,12 +15,12 @@ from ...core.phases import phase_of
 from ...shapes.space import ShapeSpace
 from ...shapes.template import Shape
 from ..batch.rows import FRAME_COUNT_COLUMN, joined
+from ..privacy import shareable_covariates
 from .atlas import Atlas
 from .columns import read_column
 from .comparison import Comparison, Displacements, compare
 from .design import Design
 from .members import Member
-from .privacy import shareable_covariates
 from .scores import Scores, score_shapes
 from .sentences import comparison_summary, methods
 from .symmetry import Asymmetry, asymmetries

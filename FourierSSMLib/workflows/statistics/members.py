@@ -23,9 +23,9 @@ from ..batch.outputs import output_for
 from ..batch.rows import FRAME_COUNT_COLUMN, PHASE_FRAME, Row, joined, measures_in, remarks_in, standing_row
 from ..batch.tables import RESULTS_TABLE
 from ..pictures import overlay
+from ..privacy import without_paths
 from .atlas import Atlas, labels_alone
 from .plausibility import plausible_shape
-from .privacy import without_paths
 
 THUMBNAIL_PIXELS = 150
 UNSEGMENTED = "has no segmentation"

@@ -1,14 +1,22 @@
-"""A report is shared, and the names of files and folders can be a patient's."""
+"""Reports and review pages are shared, and the names of files and folders can be a patient's."""
 
 import re
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
-from ...core.cases import Case
-from ...files.cases import file_stem
-from ...files.folders import bare_name
+from ..core.cases import Case
+from ..files.cases import file_stem
+from ..files.folders import bare_name
 
-_PATH = re.compile(r"""(?<![\w)\]])(~?/(?=\S)|[A-Za-z]:[\\/]|\\\\).*?(?=: |; |['"]|$)""")
-"""Names may hold spaces, so a path runs to the punctuation that our messages put after it."""
+_ROOT = r"(~?/(?=[^\s/])|//(?=\w)|[A-Za-z]:[\\/]|\\\\)"
+_PATH = re.compile(rf"""(?<=['"]){_ROOT}.*(?=['"])|(?<![\w)\]]){_ROOT}.*?(?=: |$)""", re.MULTILINE)
+"""Names may hold spaces, commas and apostrophes, so a path runs to the last quote, or to the colon that follows it."""
+_CAUSE = re.compile(r"(a file: |\w+Error: )?((?!\S*(\w\.\w|[/\\]))[^\s:;(]+ ?)*")
+
+
+def cause_of(error: str) -> str:
+    """An error's first plain words. It may go on to name files, or to list what DICOM headers say."""
+    cause = _CAUSE.match(_PATH.sub("a file", error))
+    return cause[0].rstrip(" ,.") if cause else ""
 
 
 def without_paths(text: str, case: Case) -> str:
