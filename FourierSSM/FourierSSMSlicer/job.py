@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import wraps
@@ -88,12 +88,12 @@ def job(steps: Callable[P, Steps[T]]) -> Callable[P, Job[T]]:
 def command(name: str, *inputs: Path, output: Path, **options: Any) -> Steps[str]:
     """Run `fourierssm NAME INPUTS -o OUTPUT --OPTION=VALUE` in a child process, and return its notes to the user.
 
-    An option is left out if None or False, is a flag if True, and is repeated if a list.
+    An option is left out if None or False, is a flag if True, and is repeated for each item of a list or a mapping.
     """
     arguments = [name, *(path.absolute() for path in inputs), "-o", output.absolute(), "--progress=json"]
     for option, values in options.items():
         flag = "--" + option.replace("_", "-")
-        for value in values if isinstance(values, list) else [values]:
+        for value in _each(values):
             arguments += [] if value is None or value is False else [flag if value is True else f"{flag}={value}"]
     existed, leftovers = output.exists(), _unfinishedWrites(output)
     with tempfile.TemporaryDirectory(prefix="FourierSSM-", ignore_cleanup_errors=True) as scratch:
@@ -116,6 +116,13 @@ def command(name: str, *inputs: Path, output: Path, **options: Any) -> Steps[str
     if process.returncode:
         raise InputError(said or f"fourierssm {name} stopped with status {process.returncode}")
     return said
+
+
+def _each(values: Any) -> Sequence[Any]:
+    """An option's values. A mapping's are written as `--structure` takes them: femur=1+7."""
+    if isinstance(values, Mapping):
+        return [f"{name}={'+'.join(map(str, _each(parts)))}" for name, parts in values.items()]
+    return values if isinstance(values, list | tuple) else [values]
 
 
 def despiteFailedCases(steps: Steps[str], written: Path) -> Steps[None]:

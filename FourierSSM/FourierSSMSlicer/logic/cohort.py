@@ -1,6 +1,9 @@
 """Segmenting a cohort on disk, and bringing its results into the scene one at a time."""
 
-from dataclasses import replace
+import zipfile
+import zlib
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,24 +12,25 @@ import slicer
 from FourierSSMLib.anatomy.measures import REASON_COLUMN, Measures
 from FourierSSMLib.core.errors import InputError
 from FourierSSMLib.files.cases import read_cases
+from FourierSSMLib.files.label_maps import read_label_map
 from FourierSSMLib.files.landmarks import read_landmarks
-from FourierSSMLib.files.output import atomic
-from FourierSSMLib.files.provenance import scratch_folder
-from FourierSSMLib.files.scans import read_scan
+from FourierSSMLib.files.output import atomic, scratch_folder
+from FourierSSMLib.files.scans import read_scan, read_volumes
 from FourierSSMLib.files.tables import parse_number, read_table
+from FourierSSMLib.workflows.batch.accepting import accept
 from FourierSSMLib.workflows.batch.cohort import CASES_TABLE, RESULTS_TABLE
-from FourierSSMLib.workflows.batch.outputs import files_of, stem_of
+from FourierSSMLib.workflows.batch.outputs import files_of, output_for, stem_of
+from FourierSSMLib.workflows.batch.rows import Row, measures_in
 
 from ..job import Steps, command, despiteFailedCases, job, unusedPath
 from ..scene import display
 from ..scene.frame import WORLD, addScan, scanOf
 from ..scene.links import link, linked, linkedTo, remove, setVisible, unusedName
 from .loading import loadModel, whileUnchanged
-from .record import Record, isEdited, scanUnder
+from .record import ATTRIBUTE, Record, isEdited, scanUnder
 from .results import adopt, showMeasures, showSurfaces
 
 DOUBTFUL_FIRST = {"review": 0, "failed": 1}
-NOT_MEASURES = {"id", "status", "reason", "side", "subject", "phase", REASON_COLUMN}
 _readTable = whileUnchanged(read_table)
 
 
@@ -62,6 +66,8 @@ class CohortLogic:
         if not case.images:
             raise InputError(f"{caseID}: is a 4D scan; its frames' results are in {folder}")
         scan = read_scan(case.images[0], case.covariates.get("series") or None)
+        if scan.other_blocks:
+            scan = scan.block_at(read_label_map(case.segmentation).grid.corners)
         landmarks = read_landmarks(case.landmarks, list(loaded.hints)) if case.landmarks else {}
         files = zip(loaded.structures, files_of(case.segmentation, loaded.structures)[2:], strict=True)
         surfaces = {structure.name: display.readSurface(file) for structure, file in files}
@@ -77,8 +83,7 @@ class CohortLogic:
         showSurfaces(node, surfaces, WORLD)
         showMeasures(node, _measures(row))
         record = Record.begin(model, scanOf(volumeNode), landmarks, side=case.side)
-        record = replace(record, side=case.side, status=row["status"], reason=row["reason"])
-        record.keepOn(node, str(case.segmentation))
+        record.judged(row | {"side": case.side}).keepOn(node, str(case.segmentation))
         return node
 
     def saveCase(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> Path:
@@ -88,12 +93,26 @@ class CohortLogic:
         if file is None:
             raise InputError(f"{segmentationNode.GetName()}: was not opened from a batch")
         storage = slicer.vtkMRMLSegmentationStorageNode()
-        with atomic(file) as temporary:
+        with atomic(file, verify=lambda saved: bool(read_volumes(saved))) as temporary:
             storage.SetFileName(str(temporary))
             if not storage.WriteData(segmentationNode):
                 raise InputError(f"{file}: cannot be written")
         Record.of(segmentationNode).keepOn(segmentationNode, file)
         return Path(file)
+
+    def accept(self, folder: str | Path, caseIDs: str | Iterable[str]) -> list[Row]:
+        """Record that you have checked these of a batch's results, and give their rows, which are now `ok`."""
+        caseIDs = [caseIDs] if isinstance(caseIDs, str) else list(map(str, caseIDs))
+        shown = {caseID: _openResult(output_for(Path(folder), caseID)) for caseID in caseIDs}
+        for caseID, nodes in shown.items():
+            if any(isEdited(node) or not Record.of(node).file for node in nodes):
+                raise InputError(f"{caseID}: what you see is not what is saved; save your changes first")
+        rows = accept(folder, caseIDs)
+        for row in rows:
+            for node in shown.get(row["id"], ()):
+                record = Record.of(node)
+                record.judged(row).keepOn(node, record.file)
+        return rows
 
     def saveScene(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> Path:
         """Save the whole scene beside an opened case's result, under a name that is still free."""
@@ -102,7 +121,7 @@ class CohortLogic:
         slicer.util.setSliceViewerLayers(background=scanUnder(segmentationNode))
         # Slicer names the bundle's contents after the file, so it must be written under its final name.
         with scratch_folder(scene.parent) as folder:
-            if not slicer.mrmlScene.WriteToMRB(str(folder / scene.name)):
+            if not (slicer.mrmlScene.WriteToMRB(str(folder / scene.name)) and _isWhole(folder / scene.name)):
                 raise InputError(f"{scene}: cannot be written")
             (folder / scene.name).replace(scene)
         return scene
@@ -126,5 +145,22 @@ class CohortLogic:
 
 
 def _measures(row: dict[str, str]) -> Measures:
-    values = {column: parse_number(text) for column, text in row.items() if column not in NOT_MEASURES}
+    # The user may have added a column of words.
+    values = measures_in({column: text for column, text in row.items() if not text or parse_number(text) is not None})
     return Measures(values, {column: row.get(REASON_COLUMN, "") for column, value in values.items() if value is None})
+
+
+def _isWhole(bundle: Path) -> bool:
+    """Slicer's writers need not report a full disk."""
+    with suppress(zipfile.BadZipFile, zlib.error), zipfile.ZipFile(bundle) as archive:
+        return archive.testzip() is None
+    return False
+
+
+def _openResult(file: Path) -> list[slicer.vtkMRMLSegmentationNode]:
+    """The newest result on each scan that was opened with this file."""
+    results = [node for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode") if node.GetAttribute(ATTRIBUTE)]
+    opened = [
+        node for node in results if Record.of(node).file and Path(Record.of(node).file).resolve() == file.resolve()
+    ]
+    return [next(reversed(linkedTo(linked(node, "scan"), "scan", "vtkMRMLSegmentationNode")), node) for node in opened]

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import slicer
@@ -12,6 +13,7 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 from FourierSSMLib.core.errors import InputError
 from FourierSSMLib.files.cases import read_cases
 from FourierSSMLib.files.segmentations import write_segmentation
+from FourierSSMLib.files.structures import Wanted
 from FourierSSMLib.files.surfaces import write_surface
 from FourierSSMLib.model.model import Model
 
@@ -80,12 +82,22 @@ class ExploringLogic(ScriptedLoadableModuleLogic):
 
     @job
     def startAnalysis(
-        self, model: str | Path, cases: str | Path, folder: str | Path, by: str | None = None
+        self,
+        model: str | Path | None,
+        cases: str | Path,
+        folder: str | Path,
+        by: str | None = None,
+        structures: Wanted | None = None,
+        **options: Any,
     ) -> Steps[Path]:
-        """Measure a cohort and write its report in a new folder named like `folder`. `by` is a column to compare by."""
+        """Measure a cohort and write its report in a new folder named like `folder`. It needs no model.
+
+        `by` is a column to compare by. `options` are `fourierssm analyze`'s: `adjust`, `include_review`, `anatomy`...
+        """
         ensureInstalled()
+        inputs = [Path(model), Path(cases)] if model else [Path(cases)]
         with keptOnSuccess(Path(folder)) as output:
-            analysing = command("analyze", Path(model), Path(cases), output=output, by=by)
+            analysing = command("analyze", *inputs, output=output, by=by, **{"structure": structures} | options)
             yield from despiteFailedCases(analysing, output / REPORT_FILE)
         return output
 

@@ -13,6 +13,7 @@ from FourierSSMLib.core.cases import Landmarks
 from FourierSSMLib.core.errors import InputError
 from FourierSSMLib.geometry.volume import Volume
 from FourierSSMLib.model.model import Model
+from FourierSSMLib.workflows.batch.rows import EXPECTED_DICE, NOTE_COLUMN, Row, expected_dice_in, remarks_in
 
 from ..scene.frame import scanOf
 from ..scene.links import PREFIX, linked
@@ -41,6 +42,9 @@ class Record:
     """Of the segments as we made, loaded or saved them."""
     file: str = ""
     """Where a batch's result is saved."""
+    notes: list[str] = field(default_factory=list)
+    expectedDice: dict[str, float] | None = None
+    """None if 0.1 made the result."""
 
     @classmethod
     def of(cls, segmentationNode: slicer.vtkMRMLSegmentationNode) -> "Record":
@@ -55,6 +59,18 @@ class Record:
         names = [structure.name for structure in loadModel(model).structures]
         clicks = {name: position.tolist() for name, position in landmarks.items()}
         return cls(path, names, *_identity(scan), clicks, options)
+
+    def judged(self, row: Row) -> "Record":
+        """With what a row of results.csv says of the result."""
+        hasEstimates = any(column.endswith(EXPECTED_DICE) for column in row)
+        return replace(
+            self,
+            side=row.get("side") or None,
+            status=row["status"],
+            reason=row["reason"],
+            notes=remarks_in(row.get(NOTE_COLUMN)),
+            expectedDice=expected_dice_in(row) if hasEstimates else None,
+        )
 
     def keepOn(self, segmentationNode: slicer.vtkMRMLSegmentationNode, file: str) -> None:
         """From now on, any change to the segments counts as the user's edit."""

@@ -1,13 +1,13 @@
 """A result as nodes: a segmentation, which owns a surface for each structure, a table and perhaps contours."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 import slicer
 
 from FourierSSMLib.anatomy.measures import Measures
 from FourierSSMLib.model.result import Result
+from FourierSSMLib.workflows.batch.rows import row_of
 
 from ..scene import display
 from ..scene.frame import NodeSpace
@@ -47,8 +47,7 @@ def showResult(node: slicer.vtkMRMLSegmentationNode, result: Result, record: Rec
     showMeasures(node, result.measurements)
     showContours(node, result if linked(node, "contours") and len(result.model.template.contours) else None)
     showLines(node, None)
-    record = replace(record, side=result.side, status=result.review.status, reason=result.review.reason)
-    record.keepOn(node, file="")
+    record.judged(row_of(result)).keepOn(node, file="")
 
 
 def showSurfaces(owner: slicer.vtkMRMLNode, surfaces: Mapping[str, display.Surface], frame: NodeSpace) -> None:
@@ -94,7 +93,11 @@ def showLines(owner: slicer.vtkMRMLSegmentationNode, points: np.ndarray | None) 
 
 def showMeasures(owner: slicer.vtkMRMLNode, measures: Measures) -> None:
     rows = [
-        {"measure": name, "value": "" if value is None else f"{value:.2f}", "note": measures.reasons.get(name, "")}
+        {"measure": name, "value": _written(value), "note": measures.reasons.get(name) or measures.doubts.get(name, "")}
         for name, value in measures.values.items()
     ]
     display.setRows(part(owner, "measures", "vtkMRMLTableNode", f"{owner.GetName()} measures"), rows)
+
+
+def _written(value: float | None) -> str:
+    return "" if value is None else f"{value:.2f}" if abs(value) >= 1 else f"{value:.4g}"

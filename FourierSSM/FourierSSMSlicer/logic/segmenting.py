@@ -13,9 +13,13 @@ from FourierSSMLib.model.result import Result
 from ..scene import display
 from ..scene.frame import NodeSpace, scanOf
 from ..scene.links import link, linked, linkedTo, parts, setVisible
+from ..scene.segments import labelsOf
 from .loading import ModelSource, loadModel
 from .record import Record, isEdited, scanUnder
 from .results import addSegmentation, showContours, showLines, showResult
+
+ALIKE_DICE = 0.97
+"""Rounding alone can move a fit almost this far."""
 
 
 class SegmentingLogic:
@@ -66,6 +70,26 @@ class SegmentingLogic:
         """The status, ok or review, and the reason for it."""
         record = Record.of(segmentationNode)
         return record.status, record.reason
+
+    def expectedDice(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> dict[str, float]:
+        """By structure, the Dice that the fit would probably score. One that is not known is left out.
+
+        0.1 kept no estimate. Its result is fitted again, and the new estimate holds where the labels are the same.
+        """
+        if (kept := Record.of(segmentationNode).expectedDice) is not None:
+            return kept
+        try:
+            result = self._result(segmentationNode)
+            structures, found = result.model.structures, result.indexed
+            shown = labelsOf(segmentationNode, structures, NodeSpace.of(segmentationNode), found)
+        except InputError:
+            return {}
+        return {
+            one.name: dice
+            for number, one in enumerate(structures, 1)
+            if (dice := result.expected_dice.get(one.name)) is not None
+            and _areAlike(shown.voxels == one.value, found.voxels == number)
+        }
 
     def surfaces(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> list[slicer.vtkMRMLModelNode]:
         """One closed surface for each structure, coloured by uncertainty."""
@@ -168,6 +192,10 @@ def _corrections(
 
 def _corrected(fit: Result, points: list[list[float]]) -> Result:
     return fit.corrected(np.array(points)) if points else fit
+
+
+def _areAlike(one: np.ndarray, other: np.ndarray) -> bool:
+    return bool(2 * (one & other).sum() >= ALIKE_DICE * (one.sum() + other.sum()))
 
 
 def _isSameJob(

@@ -16,6 +16,7 @@ from FourierSSMLib.files.landmarks import write_landmarks
 from FourierSSMLib.files.scans import write_scan
 from FourierSSMLib.files.segmentations import write_segmentation
 from FourierSSMLib.files.structures import Wanted, choose_structures
+from FourierSSMLib.files.tables import refuse_workbook
 
 from ..dependencies import ensureInstalled
 from ..job import Job, Status, Steps, command, job, keptOnSuccess, unusedPath
@@ -95,6 +96,7 @@ class TrainingLogic:
 
         A scan is added only once; `again` lets this result take the place of the one that was added before.
         """
+        refuse_workbook(Path(table))
         record, volumeNode = Record.of(segmentationNode), scanUnder(segmentationNode)
         if not record.model or Path(table).is_dir():
             raise InputError(f"{table}: a case can be added only to a table, and only from a saved model")
@@ -109,13 +111,11 @@ class TrainingLogic:
         append_case(table, case)
         return case
 
-    def _onDisk(self, cases: Cases, structures: Wanted | None, folder: Path) -> Steps[tuple[Path, list[str]]]:
-        """The cases as a table or folder, and the values of `--structure` that go with it."""
+    def _onDisk(self, cases: Cases, structures: Wanted | None, folder: Path) -> Steps[tuple[Path, Wanted | None]]:
+        """The cases as a table or folder, and the `--structure` that goes with it."""
         if isinstance(cases, str | Path):
-            return Path(cases), [
-                f"{name}={'+'.join(map(str, _parts(parts)))}" for name, parts in (structures or {}).items()
-            ]
-        return (yield from _saveAll(list(cases), structures or self.structuresIn(cases), folder)), []
+            return Path(cases), structures
+        return (yield from _saveAll(list(cases), structures or self.structuresIn(cases), folder)), None
 
 
 def _saveAll(nodes: list[slicer.vtkMRMLSegmentationNode], wanted: Wanted, folder: Path) -> Steps[Path]:

@@ -4,6 +4,8 @@ from collections import Counter
 
 import slicer
 
+from FourierSSMLib.workflows.batch.rows import NOTE_COLUMN, remarks_in
+
 from ..scene.links import linked
 from . import views
 from .caseSource import CaseSource
@@ -47,7 +49,8 @@ class BatchTab:
             return
         self.results.widget.selectRow(current)
         case = f"{rows[current]['id']} ({current + 1} of {len(rows)}): {rows[current]['reason'] or 'OK'}"
-        say(self.caseNote, f"{case}\nTo correct it, go to the Segment tab.")
+        notes = "".join(f"\nNote: {text}" for text in remarks_in(rows[current].get(NOTE_COLUMN)))
+        say(self.caseNote, f"{case}{notes}\nTo correct it, go to the Segment tab.")
 
     def _canRun(self) -> None:
         self.session.model()

@@ -111,7 +111,8 @@ class BuildTab:
     def _build(self) -> None:
         output, anatomy = self._output(), self.settings["anatomy"] or None
         if not output.exists() or slicer.util.confirmYesNoDisplay(f"Replace {output.name}?"):
-            self.session.run(self.logic.startBuild(self._cases(), output, self._wanted(), anatomy=anatomy), self._use)
+            options = {"anatomy": anatomy, "overwrite": output.exists()}
+            self.session.run(self.logic.startBuild(self._cases(), output, self._wanted(), **options), self._use)
 
     def _use(self, built: Built) -> None:
         self.settings["model"] = built.model

@@ -14,7 +14,8 @@ from FourierSSMLib.core.errors import InputError
 from .session import Session
 from .widgets import note, say
 
-TABLES = "Case tables (*.csv)"
+TABLES = "Case tables (*.csv *.xlsx)"
+WRITABLE_TABLES = "Case tables (*.csv)"
 MODELS = "Shape models (*.fssm)"
 Options = dict[str, str]
 """Each setting's caption. The first is the default, and its setting is empty."""

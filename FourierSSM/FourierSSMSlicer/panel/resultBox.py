@@ -11,7 +11,7 @@ from ..logic.training import Built
 from ..scene.display import rowsOf
 from ..scene.links import linked
 from . import views
-from .form import TABLES, Form, obstacle, require
+from .form import WRITABLE_TABLES, Form, obstacle, require
 from .session import Session
 from .watch import Watch
 from .widgets import CAUTION, GOOD, Grid, note, plainName, row, say, soon
@@ -37,7 +37,7 @@ class ResultBox:
         self.measures.widget.toolTip = "Click a length or an angle to see where it was taken."
         form.add(self.measures.widget)
         self.tableEdit = form.path(
-            "trainingTable", "The training set's case table; a new name makes one.", TABLES, True
+            "trainingTable", "The training set's case table; a new name makes one.", WRITABLE_TABLES, True
         )
         self.addButton = form.button(
             "Add to training set", "Save this result, with your edits, as a case.", self._addCase, self._canAdd
@@ -69,10 +69,11 @@ class ResultBox:
         self.form.refresh()
         record = Record.of(node)
         side = f" ({record.side} side)" if record.side else ""
+        notes = "".join(f"\nNote: {text}" for text in record.notes)
         if record.status == "ok":
-            say(self.status, f"OK{side}: nothing doubtful was found.", GOOD)
+            say(self.status, f"OK{side}{notes or ': nothing doubtful was found.'}", GOOD)
         else:
-            say(self.status, f"Review{side}: {record.reason}", CAUTION)
+            say(self.status, f"Review{side}: {record.reason}{notes}", CAUTION)
         edited = "Edited by hand. The surface, status and measures are still the fitted shape's."
         say(self.editedNote, edited if self.logic.isEdited(node) else "")
         self.correctButton.checked = views.isPlacing(self._corrections())
