@@ -16,13 +16,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--section", action="store_true", help="with --shapes: use the 2D contours of a long section")
     add("--folds", type=count, metavar="N", help="groups of subjects to leave out (default: 5, or 30 with --shapes)")
     add("--no-learning-curve", dest="learning_curve", action="store_false", help="skip the smaller training sets")
-    add("--overwrite", action="store_true", help="replace segmentations in DIR that were made or edited by hand")
+    add("--overwrite", action="store_true", help="also replace files in DIR that you made or edited")
     add_build_options(parser)
     add_segment_options(parser)
 
 
 def run(arguments: argparse.Namespace, progress: Progress) -> int:
-    options = build_options(arguments) | {"folds": arguments.folds, "learning_curve": arguments.learning_curve}
+    options = build_options(arguments) | {
+        name: getattr(arguments, name) for name in ("folds", "learning_curve", "overwrite")
+    }
     if arguments.shapes:
         if arguments.search or not arguments.final_pass:
             option = "--search" if arguments.search else "--no-final-pass"
@@ -35,7 +37,7 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
     else:
         from ..workflows.evaluation.segmentation import evaluate
 
-        options |= segment_options(arguments) | {"overwrite": arguments.overwrite}
+        options |= segment_options(arguments)
     print(evaluate(arguments.cases, arguments.output, progress=progress, **options))
     print(f"Tables and plots are in {arguments.output}")
     return 0

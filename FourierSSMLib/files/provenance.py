@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,7 +13,6 @@ from ..core.errors import InputError
 from .imprints import IMPRINTS, Imprints, are_same, read_imprints
 from .inputs import VOLUME_SUFFIXES, suffix_among
 from .output import SCRATCH_PREFIX, standing_for, write_text, writing
-from .output import scratch_folder as scratch_folder
 from .schema import NUMBER_OR_TEXT, TEXT, Tree, many, migrated, named, optional, record
 
 RECORDS_FOLDER = ".fourierssm"
@@ -193,9 +192,15 @@ def refuse_replacing(output: Path, *companions: str) -> None:
             raise _refusal(file, name in provenance.written)
 
 
-def publish(staged: Path, output: Path, overwrite: bool, provenance: Provenance | None = None) -> None:
-    """Move the files under `staged` to `output`'s folder, or none of them if one would replace a user's work."""
-    _move_in(_files_under(staged), output, overwrite, provenance or Provenance())
+def publish(
+    staged: Path, output: Path, overwrite: bool, provenance: Provenance | None = None, keeping: Collection[str] = ()
+) -> None:
+    """Move the files under `staged` to `output`'s folder, or none of them if one would replace a user's work.
+
+    Unedited files that were published with `output` last time but not now are deleted, unless named in `keeping`.
+    """
+    staying = {name: content for name, content in Provenance.of(output).written.items() if name in keeping}
+    _move_in(_files_under(staged), output, overwrite, provenance or Provenance(), staying)
 
 
 def amend(staged: Path, output: Path, provenance: Provenance) -> None:

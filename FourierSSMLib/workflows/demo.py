@@ -29,7 +29,8 @@ class Outcome:
 def run_demo(folder: Path, overwrite: bool = False, progress: Progress = silent) -> Outcome:
     """Build a femur model from synthetic knees, segment another knee with it, and leave all the files in `folder`."""
     from ..files.cases import read_cases, write_cases
-    from ..files.provenance import publish, refuse_replacing, scratch_folder
+    from ..files.output import atomic, scratch_folder
+    from ..files.provenance import publish, refuse_replacing
     from ..files.segmentations import read_reference
     from ..files.writable import check_writable
     from ..model.building import build
@@ -55,6 +56,7 @@ def run_demo(folder: Path, overwrite: bool = False, progress: Progress = silent)
         (scores,) = structure_scores(found, truth, model.template, result.shape)
         model.save(staged / MODEL_FILE)
         save(result, staged / "result.seg.nrrd")
-        overlay(result.scan, found, model.structures, 400, truth.labels).save(staged / PICTURE)
+        with atomic(staged / PICTURE) as temporary:
+            overlay(result.scan, found, model.structures, 400, truth.labels).save(temporary)
         publish(staged, folder / MODEL_FILE, overwrite)
     return Outcome(built - started, segmented - built, result.review.status, scores["dice"], scores["mean_mm"])

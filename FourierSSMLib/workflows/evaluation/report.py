@@ -1,17 +1,21 @@
 """What an evaluation hands back, and how it is written."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ...core.cases import Case
-from ...files.output import atomic, refuse_overwriting
+from ...files.output import atomic, refuse_overwriting, scratch_folder, write_text
+from ...files.provenance import Provenance, publish, refuse_replacing
 from ...files.tables import write_table
 from ...files.writable import check_writable
 
 Row = dict[str, Any]
+
+SUMMARY = "summary.csv"
 
 
 @dataclass(frozen=True)
@@ -31,8 +35,7 @@ class Evaluation:
     def save(self, folder: Path) -> None:
         for name, rows in self.tables.items():
             write_table(folder / f"{name}.csv", [{key: rounded(value) for key, value in row.items()} for row in rows])
-        with atomic(folder / "verdict.txt") as temporary:
-            temporary.write_text(self.verdict + "\n", encoding="utf-8")
+        write_text(folder / "verdict.txt", self.verdict + "\n")
 
 
 def as_text(rows: Sequence[Row]) -> str:
@@ -50,12 +53,23 @@ def rounded(value: Any) -> Any:
 
 
 def check_outputs(
-    folder: Path, names: Iterable[str], source: str | Path | Sequence[Case], cases: Sequence[Case]
+    folder: Path, names: Sequence[str], source: str | Path | Sequence[Case], cases: Sequence[Case], overwrite: bool
 ) -> None:
-    """Refuse, before the long work, a folder that cannot be used or in which an input would be overwritten."""
+    """Refuse, before the long work, a folder that cannot be used or in which a user's file would be overwritten."""
     inputs = [path for case in cases for path in case.files]
     refuse_overwriting([folder / name for name in names], [*inputs, source if isinstance(source, str | Path) else None])
     check_writable(folder, folder=True)
+    if not overwrite:
+        refuse_replacing(folder / SUMMARY, *names)
+
+
+@contextmanager
+def staging(folder: Path, names: Sequence[str], overwrite: bool) -> Iterator[Path]:
+    """A folder for some of the files `names`. Once all are written, they take the place of the last run's."""
+    with scratch_folder(folder) as staged:
+        yield staged
+        of_the_other_kind = Provenance.of(folder / SUMMARY).written.keys() - names
+        publish(staged, folder / SUMMARY, overwrite, keeping=of_the_other_kind)
 
 
 def plot(path: Path, rows: Sequence[Row], line: str, across: tuple[str, str], panels: Mapping[str, str]) -> None:

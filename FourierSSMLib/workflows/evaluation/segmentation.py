@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,9 @@ from ...core.cases import Case
 from ...core.errors import InputError
 from ...core.progress import Progress, silent
 from ...core.settings import Settings
-from ...files.cases import file_stem, read_cases
+from ...files.cases import read_cases
+from ...files.output import scratch_folder
+from ...files.provenance import Provenance, refuse_replacing
 from ...files.scans import read_scan
 from ...files.structures import Wanted
 from ...model.building import train
@@ -23,10 +24,11 @@ from ...model.result import read_shape
 from ...shapes.enlargement import check_enlargement
 from ...shapes.training_set import LabelledCase, TrainingSet
 from ..batch.cohort import check_cohort_outputs, segment_cases
-from ..batch.outputs import shape_file
+from ..batch.outputs import files_of, output_for, picture_file, shape_file
+from ..batch.rows import expected_dice_in
 from .folds import Fold, cross_validation, smaller_trainings, training_size
 from .overlap import MISSED, structure_scores
-from .report import Evaluation, Row, check_outputs, plot
+from .report import Evaluation, Row, check_outputs, plot, staging
 from .scores import summarise
 
 FOLDS = 5
@@ -54,28 +56,29 @@ def evaluate(
     """
     settings, rows, folder = Settings(anatomy, **options), read_cases(cases), Path(folder)
     check_enlargement(settings.enlarge, settings.modes)
-    check_outputs(folder, OUTPUTS, cases, rows)
+    check_outputs(folder, OUTPUTS, cases, rows, overwrite)
     subjects, random = [case.subject or case.id for case in rows], np.random.default_rng(settings.seed)
     splits = cross_validation(subjects, FOLDS if folds is None else folds, random)
     smaller = smaller_trainings(subjects, training_size(splits), random) if learning_curve else []
     training = read_training_set(rows, structures, anatomy, progress)
     _check_segmentable(training)
     check_cohort_outputs(cases, training.structures, folder, overwrite)
+    if not overwrite:
+        _refuse_users_results(training, folder)
 
     run = _Run(training, settings, {"search": search, "final_pass": final_pass, "executor": executor}, progress)
     scores = run.scores(splits, folder, overwrite)
     steps = {training_size(splits): scores}
     for split in smaller:
-        with TemporaryDirectory(prefix=".learning-", dir=folder) as scratch:
-            steps[training_size(split)] = run.scores(split, Path(scratch))
+        with scratch_folder(folder) as scratch:
+            steps[training_size(split)] = run.scores(split, scratch)
     voxel = float(np.median([labelled.scans[0].voxel_volume ** (1 / 3) for labelled in training.cases]))
     evaluation = summarise(steps, voxel, learning_curve)
-    evaluation.save(folder)
-    if learning_curve:
-        curve, across = evaluation.tables["learning_curve"], ("subjects", "Subjects trained on")
-        plot(
-            folder / "learning_curve.png", curve, "structure", across, {"dice": "Dice", "mean_mm": "Mean distance (mm)"}
-        )
+    with staging(folder, OUTPUTS, overwrite) as staged:
+        evaluation.save(staged)
+        if learning_curve:
+            across, panels = ("subjects", "Subjects trained on"), {"dice": "Dice", "mean_mm": "Mean distance (mm)"}
+            plot(staged / "learning_curve.png", evaluation.tables["learning_curve"], "structure", across, panels)
     return evaluation
 
 
@@ -83,6 +86,17 @@ def _check_segmentable(training: TrainingSet) -> None:
     without = [labelled.case.id for labelled in training.cases if not labelled.scans]
     if without:
         raise InputError(f"{', '.join(without[:5])}: no image to segment; --shapes evaluates labels alone")
+
+
+def _refuse_users_results(training: TrainingSet, folder: Path) -> None:
+    """A batch would keep them, and they would be scored as the model's."""
+    for labelled in training.cases:
+        output = output_for(folder, labelled.case.id)
+        refuse_replacing(
+            output, *(file.name for file in (*files_of(output, training.structures), picture_file(output)))
+        )
+        if output.exists() and Provenance.of(output).own_clicks:
+            raise InputError(f"{output}: was made with your own clicks, so it is kept; move it, or give --overwrite")
 
 
 @dataclass(frozen=True)
@@ -109,7 +123,7 @@ class _Run:
             {"id": case.id, "subject": case.subject or case.id, "fold": numbers[case.id], "status": result["status"]}
             | scores
             for labelled, case, result in zip(cases, rows, results, strict=True)
-            for scores in _case_scores(labelled, models[case.id], folder, result["status"] == "failed")
+            for scores in _case_scores(labelled, models[case.id], folder, result)
         ]
 
     def _trained(self, fold: Fold, name: str) -> Model:
@@ -120,11 +134,14 @@ class _Run:
         return train(training, self.settings, progress)
 
 
-def _case_scores(labelled: LabelledCase, model: Model, folder: Path, failed: bool) -> list[Row]:
-    path = folder / f"{file_stem(labelled.case.id)}.seg.nrrd"
-    shape = None if failed else read_shape(shape_file(path), model)
+def _case_scores(labelled: LabelledCase, model: Model, folder: Path, result: Row) -> list[Row]:
+    path, expected = output_for(folder, labelled.case.id), expected_dice_in(result)
+    shape = None if result["status"] == "failed" else read_shape(shape_file(path), model)
     if shape is None:
         scores = [MISSED] * len(model.structures)
     else:
         scores = structure_scores(read_scan(path), labelled.reference, model.template, shape)
-    return [{"structure": structure.name} | row for structure, row in zip(model.structures, scores, strict=True)]
+    return [
+        {"structure": structure.name, "expected_dice": expected.get(structure.name)} | row
+        for structure, row in zip(model.structures, scores, strict=True)
+    ]

@@ -18,7 +18,7 @@ from ...shapes.modes import knee
 from .comparison import MEASURES, Errors, Experiment, generalisation_rows, wilcoxon_rows
 from .folds import Fold, cross_validation, smaller_trainings, training_size
 from .learning import LearningCurve
-from .report import Evaluation, Row, check_outputs, plot
+from .report import Evaluation, Row, check_outputs, plot, staging
 
 MOST_FOLDS = 30
 """Up to this many subjects, one is left out at a time."""
@@ -44,6 +44,7 @@ def evaluate_shapes(
     folds: int | None = None,
     learning_curve: bool = True,
     section: bool = False,
+    overwrite: bool = False,
     progress: Progress = silent,
     **options: Any,
 ) -> Evaluation:
@@ -54,7 +55,7 @@ def evaluate_shapes(
     """
     settings, rows, folder = Settings(anatomy, **options), read_cases(cases), Path(folder)
     check_enlargement(settings.enlarge, settings.modes)
-    check_outputs(folder, OUTPUTS, cases, rows)
+    check_outputs(folder, OUTPUTS, cases, rows, overwrite)
     subjects, random = [case.subject or case.id for case in rows], np.random.default_rng(settings.seed)
     splits = cross_validation(subjects, MOST_FOLDS if folds is None else folds, random)
     smaller = smaller_trainings(subjects, training_size(splits), random) if learning_curve else None
@@ -64,9 +65,10 @@ def evaluate_shapes(
     modes = settings.modes or Experiment.modes
     experiment = Experiment(matched.template, matched.shapes, subjects, modes, section, settings.seed)
     evaluation = compare(experiment, settings.enlarge, splits, smaller, progress)
-    evaluation.save(folder)
-    for name in PLOTS.keys() & evaluation.tables.keys():
-        plot(folder / f"{name}.png", evaluation.tables[name], "method", *PLOTS[name])
+    with staging(folder, OUTPUTS, overwrite) as staged:
+        evaluation.save(staged)
+        for name in PLOTS.keys() & evaluation.tables.keys():
+            plot(staged / f"{name}.png", evaluation.tables[name], "method", *PLOTS[name])
     return evaluation
 
 
