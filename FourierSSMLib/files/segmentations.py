@@ -128,7 +128,9 @@ def _on_one_side(
 
 def _needed(side: str | None, name: str, path: Path) -> str:
     if side is None:
-        raise InputError(f"{path}: holds two of {name!r}, a left and a right one; say which in the column 'side'")
+        raise InputError(
+            f"{path}: holds two of {name!r}, a left and a right one; say which in the column 'side' (complete: --side)"
+        )
     return side
 
 

@@ -57,6 +57,17 @@ def test_a_short_label_map_gets_its_shaft_and_not_a_flat_cap(knee_model_file, fe
     assert {"uncertainty_mm", "restored"} <= set(point_arrays(tmp_path / "whole.vtp"))
 
 
+def test_the_side_picks_one_of_two_bones_under_one_label(knee_model, femur, tmp_path):
+    labels = femur[0].ordered_like()
+    bone = (labels.voxels == 1).astype(np.uint8)
+    pair = labels.with_voxels(np.concatenate([bone[:, :, ::-1], bone], 2))
+    write_scan(tmp_path / "both.nrrd", pair)
+    with pytest.raises(InputError, match="--side"):
+        complete(knee_model, tmp_path / "both.nrrd")
+    left = complete(knee_model, tmp_path / "both.nrrd", "left")
+    assert left.points[:, 0].min() > pair.corners[:, 0].mean()
+
+
 def test_only_flat_cuts_are_dropped_from_a_fragment():
     phantom = heart_phantom(np.random.default_rng(0), 12)
     fragment = Fragment.of({0: phantom.template.surface(phantom.shape.points, 0)}, 1.5, 0.1, np.random.default_rng(0))

@@ -72,7 +72,7 @@ def complete(
     if side not in (None, "left", "right"):
         raise InputError(f"The side must be left or right, not {side!r}.")
     radius = radius_of(model.space.mean)
-    shells, voxel = _shells(model, partial, structure)
+    shells, voxel = _shells(model, partial, structure, side)
     flatness = max(FLATNESS_PER_RADIUS * radius, FLATNESS_PER_VOXEL * voxel)
     fragment = Fragment.of(shells, radius / SAMPLES_PER_RADIUS, flatness, np.random.default_rng(0))
     unlike = InputError(
@@ -92,14 +92,16 @@ def complete(
     return completion
 
 
-def _shells(model: Model, partial: str | Path | Mesh, structure: str | None) -> tuple[dict[int, Mesh], float]:
+def _shells(
+    model: Model, partial: str | Path | Mesh, structure: str | None, side: str | None
+) -> tuple[dict[int, Mesh], float]:
     """The given surfaces by structure, and the size of the voxels that they came from, if any."""
     names = [each.name for each in model.structures]
     if structure not in (None, *names):
         raise InputError(f"The model has no structure {structure!r}: it has {', '.join(names)}.")
     if isinstance(partial, Mesh) or is_surface(Path(partial)):
         return {names.index(structure or names[0]): partial if isinstance(partial, Mesh) else read_surface(partial)}, 0
-    labels = read_reference(partial, model.structures).labels
+    labels = read_reference(partial, model.structures, side=side).labels
     present = [index for index in range(len(names)) if (labels.voxels == index + 1).any()]
     shells = {index: mask_surface(labels.with_voxels(model.template.filled(labels.voxels, index))) for index in present}
     return shells, float(np.median(labels.spacing))
