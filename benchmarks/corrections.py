@@ -51,7 +51,7 @@ def main() -> None:
         result = models[case.id].segment(case.images[0], case.landmarks, side=case.side)
         truth = read_reference(case.segmentation, result.model.structures, result.scan).labels.resampled(result.scan)
         pairs.append((result, border(truth)))
-        errors = SurfaceFinder(mask_surface(truth)).distance(result.points)
+        errors = SurfaceFinder(mask_surface(truth)).distance(result.fitted_points)
         covered.append((errors <= 2 * result.uncertainty)[result.shape.seen].mean())
     for both_ways, title in ((True, "either way"), (False, "result to reference")):
         before, after, seconds = np.array([clicked(*pair, both_ways) for pair in pairs]).T

@@ -11,7 +11,6 @@ from matplotlib.figure import Figure
 
 from FourierSSMLib import analyze, complete, load, segment_cases
 from FourierSSMLib.anatomy import anatomy_named
-from FourierSSMLib.anatomy.femur.measures import femur_measures
 from FourierSSMLib.anatomy.heart.function import add_cardiac_function
 from FourierSSMLib.anatomy.heart.measures import WALL_COLUMNS
 from FourierSSMLib.core.cases import Case
@@ -25,7 +24,6 @@ from FourierSSMLib.geometry.mesh import Mesh
 from FourierSSMLib.model.building import build, train
 from FourierSSMLib.model.labelled import read_training_set
 from FourierSSMLib.model.model import Model
-from FourierSSMLib.shapes.template import Shape
 from FourierSSMLib.workflows.statistics.comparison import Displacements, without_phase
 from FourierSSMLib.workflows.statistics.findings import Findings, Question, find
 from FourierSSMLib.workflows.statistics.permutation import LEVEL, corrected_p, overall_test
@@ -54,20 +52,6 @@ def phantoms(given: Path | None) -> None:
         cases.append(Case(str(number), segmentation=path, side="left" if solid.shape.pose.mirrored else "right"))
     rows = analyze(_shapes_model(given, cases, "distal-femur", {"femur": 1}), cases, folder, export=()).rows
     _print_differences("femur phantoms, through analyze", [solid.truth for solid in solids], rows)
-
-
-def surfaces(given: Path | None) -> None:
-    """Measures on the model's points against those on the original surface, for the last 10 femurs."""
-    cases, exact, modelled = read_cases(data_folder() / "femur-surfaces/cases.csv"), [], []
-    model = _shapes_model(given, cases[:40], "distal-femur", None)
-    for labelled in read_training_set(cases[40:], anatomy="distal-femur", images=False).cases:
-        shape = model.shape_of(labelled)
-        whole = labelled.reference.surface.in_frame(shape.pose)
-        template = replace(model.template, faces=whole.faces, owner=np.zeros(len(whole.points), int))
-        original = Shape(whole.points, whole.points[:, 2] < shape.points[:, 2].max(), shape.pose)
-        exact.append(femur_measures(template, original).values)
-        modelled.append(femur_measures(model.template, shape).values)
-    _print_differences("model's points against the surface", exact, modelled)
 
 
 def sexes(given: Path | None) -> None:
@@ -254,7 +238,7 @@ def _print_differences(title: str, before: Sequence[dict], after: Sequence[dict]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True)
-    for figure in (phantoms, surfaces, sexes, diagnoses, speed, completion, ejection, heart_clicks, femur_clicks):
+    for figure in (phantoms, sexes, diagnoses, speed, completion, ejection, heart_clicks, femur_clicks):
         command = commands.add_parser(figure.__name__.replace("_", "-"), help=figure.__doc__)
         command.add_argument("--model", type=Path, help="use this model instead of building one")
         command.set_defaults(run=figure)

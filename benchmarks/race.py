@@ -59,7 +59,7 @@ def features(experiment: Experiment, folder: Path) -> None:
     path, scan = experiment.model_file(case if experiment.train == experiment.test else None), case.images[0]
     model = FourierSSMLib.load(path)
     result = model.segment(scan, case.landmarks)
-    write_landmarks(fix := folder / "fix.mrk.json", {"fix": result.points[result.shape.seen][0] + 0.5})
+    write_landmarks(fix := folder / "fix.mrk.json", {"fix": result.fitted_points[result.shape.seen][0] + 0.5})
     jobs = {"no landmarks": (None, {}), "snake": (case.landmarks, {"search": "snake"})}
     if case.landmarks:
         jobs = {"landmarks": (case.landmarks, {}), "corrected": (case.landmarks, {"corrections": fix}), **jobs}

@@ -8,7 +8,7 @@ from ..anatomy import ANATOMIES
 from ..core.errors import InputError
 from ..core.progress import Progress
 from ..core.settings import DEFAULT_EXPORTS, EXPORTS
-from .options import structure, whole_number
+from .options import add_structure_option, structures_of, whole_number
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,14 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--adjust", nargs="+", action="extend", default=[], metavar="COLUMN", help="allow for columns, measures or size"
     )
     add("--include-review", action="store_true", help="also test the results that segment flagged")
-    add(
-        "--structure",
-        type=structure,
-        action="append",
-        default=[],
-        metavar="NAME=LABELS",
-        help="the label values or segment names that make up a structure in these files, as in femur=1+7",
-    )
+    add_structure_option(add, "the label values or segment names of a structure in these files, as in femur=1+7")
     add("--anatomy", choices=ANATOMIES, help="with no model: sets the frame and the measures")
     add(
         "--export",
@@ -52,8 +45,6 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
     model, cases = (arguments.model, arguments.cases) if arguments.cases else (None, arguments.model)
     if model is None and cases.suffix.lower() == ".fssm":
         raise InputError(f"{cases}: is a model; name the cases after it")
-    if len(structures := dict(arguments.structure)) < len(arguments.structure):
-        raise InputError("--structure: a name is given twice; to merge labels, write femur=1+7")
     findings = analyze(
         model,
         cases,
@@ -61,7 +52,7 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
         arguments.by,
         progress,
         adjust=arguments.adjust,
-        structures=structures,
+        structures=structures_of(arguments),
         anatomy=arguments.anatomy,
         include_review=arguments.include_review,
         export=set(arguments.export) - {"none"},

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -45,6 +46,17 @@ def structure(text: str) -> tuple[str, tuple[int | str, ...]]:
     return name, tuple(int(part) if part.isdecimal() else part for part in parts)
 
 
+def add_structure_option(add: Callable[..., object], meaning: str) -> None:
+    add("--structure", type=structure, action="append", default=[], metavar="NAME=LABELS", help=meaning)
+
+
+def structures_of(arguments: argparse.Namespace) -> dict[str, tuple[int | str, ...]] | None:
+    structures = dict(arguments.structure)
+    if len(structures) < len(arguments.structure):
+        raise InputError("--structure: a name is given twice; to merge labels, write femur=1+7")
+    return structures or None
+
+
 def add_build_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("building the model").add_argument
     add(
@@ -52,13 +64,8 @@ def add_build_options(parser: argparse.ArgumentParser) -> None:
         choices=ANATOMIES,
         help="sets the landmarks, frame and measures (default: by the landmarks' names, else generic)",
     )
-    add(
-        "--structure",
-        type=structure,
-        action="append",
-        default=[],
-        metavar="NAME=LABELS",
-        help="a structure and its label values or segment names, as in femur=1+7; repeat for more (default: all)",
+    add_structure_option(
+        add, "a structure and its label values or segment names, as in femur=1+7; repeat for more (default: all)"
     )
     add(
         "--correspondence",
@@ -82,10 +89,7 @@ def add_build_options(parser: argparse.ArgumentParser) -> None:
 
 def build_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """Keyword arguments for `build`."""
-    structures = dict(arguments.structure)
-    if len(structures) < len(arguments.structure):
-        raise InputError("--structure: a name is given twice; to merge labels, write femur=1+7")
-    return {name: getattr(arguments, name) for name in vars(Settings())} | {"structures": structures or None}
+    return {name: getattr(arguments, name) for name in vars(Settings())} | {"structures": structures_of(arguments)}
 
 
 def add_segment_options(parser: argparse.ArgumentParser) -> None:

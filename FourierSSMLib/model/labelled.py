@@ -47,7 +47,7 @@ def read_training_set(
     Without `anatomy`, it is the one whose landmarks the cases name, else generic. Without `images`, no scan is opened.
     """
     rows, problems = inspect_cases(cases)
-    anatomy = anatomy or _anatomy_of(rows)
+    anatomy = anatomy or anatomy_of(rows)
     names = list(anatomy_named(anatomy).hints) or _usual_landmarks(rows)
     segmentations = [case.segmentation for case in rows if case.segmentation]
     if structures is None or isinstance(structures, Mapping):
@@ -77,7 +77,7 @@ def _attempt(problems: list[str], step: Callable[..., T], *arguments: Any) -> T 
         return None
 
 
-def _anatomy_of(cases: Sequence[Case]) -> str:
+def anatomy_of(cases: Sequence[Case]) -> str:
     for path in (case.landmarks for case in cases if case.landmarks):
         with suppress(InputError):
             labels = {label.strip().lower() for label, _ in read_points(path)}

@@ -21,7 +21,7 @@ from ...core.settings import Settings
 from ...files.segmentations import read_reference
 from ...files.structures import Wanted, choose_structures
 from ...geometry.volume import Volume
-from ...model.labelled import IMPOSSIBLE_SIZE_RATIO, _anatomy_of
+from ...model.labelled import IMPOSSIBLE_SIZE_RATIO, anatomy_of
 from ...model.model import Model
 from ...model.shaping import matched_shape, training_shapes
 from ...shapes.space import ShapeSpace
@@ -75,7 +75,7 @@ class Atlas:
         cls, cases: Sequence[Case], anatomy: str | None, wanted: Wanted | None, progress: Progress
     ) -> "Atlas":
         """Correspondence alone: no search is trained. Cases that fail here are passed over, and fail again later."""
-        kind, structures = anatomy_named(anatomy or _anatomy_of(cases)), _chosen(cases, wanted)
+        kind, structures = anatomy_named(anatomy or anatomy_of(cases)), _chosen(cases, wanted)
         settings, sample = Settings(kind.name), _sample(cases, structures, progress)
         while True:
             try:
