@@ -1,6 +1,7 @@
-"""Freeze models and results that later versions must still read: python freeze.py OUT_DIR
+"""Freeze models and results that later versions must still read: python freeze.py OUT_DIR [MODELS_DIR]
 
 Run it with the commit to freeze on PYTHONPATH. It uses only the public API, so that it runs on any version.
+With MODELS_DIR, an earlier OUT_DIR of the same commit, its models are kept and only what they give is made afresh.
 """
 
 import csv
@@ -18,29 +19,49 @@ import FourierSSMLib
 from FourierSSMLib.synthetic.knee import write_knees
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
-import heart_stacks
+from heart_stacks import STRUCTURES, write_heart_stacks
 
 TRAINING, UNSEEN = 6, 2
 SMALL = {"modes": 8, "effort": 0.1}
 PATELLA, PATELLA_MARGIN = 3, 10
 CLICKED_SEARCHES = {"clicks": "learned", "snake": "snake", "nmi": "nmi"}
 LOWEST_DICE = 0.8
+SCAN_SEEDS = {"femur": 1, "heart": 1, "generic": 1}
+"""On many scans, rounding tips a fit. Choose seeds whose labels stay the same with OPENBLAS_NUM_THREADS at 1 and 2, and
+with OPENBLAS_CORETYPE unset, Haswell and Sandybridge. Seed 0 is the training's."""
 
 
-def main(out):
+def knees(folder, count, seed):
+    return reduced(write_knees(folder / "whole", count, seed), folder / "halved", halved)
+
+
+def patellas(folder, count, seed):
+    return reduced(write_knees(folder / "whole", count, seed), folder / "cropped", round_patella, clicks=False)
+
+
+FIXTURES = {
+    "femur": (knees, "distal-femur", {"femur": 1}, "fourier", {"descriptors": 8, "slices": 12, "slice_spacing": 8}),
+    "heart": (write_heart_stacks, "heart", STRUCTURES, "fourier", {"descriptors": 8, "slices": 6}),
+    "generic": (patellas, "generic", {"patella": PATELLA}, "registration", {}),
+}
+
+
+def main(out, models=None):
     out.mkdir(parents=True)  # Frozen files are never written over.
     with tempfile.TemporaryDirectory() as temporary:
         work = Path(temporary)
-        knees = write_knees(work / "knees", TRAINING + UNSEEN)
-        femurs = reduced(knees, work / "femurs", halved)
-        freeze(
-            femurs, out / "femur", "distal-femur", {"femur": 1}, "fourier", descriptors=8, slices=12, slice_spacing=8
-        )
-        hearts = heart_stacks.write_heart_stacks(work / "hearts", TRAINING + UNSEEN)
-        freeze(hearts, out / "heart", "heart", heart_stacks.STRUCTURES, "fourier", descriptors=8, slices=6)
-        patellas = reduced(knees, work / "patellas", round_patella, clicks=False)
-        freeze(patellas, out / "generic", "generic", {"patella": PATELLA}, "registration")
-        freeze_batch(patellas, out)
+        for name, (write, anatomy, structures, correspondence, options) in FIXTURES.items():
+            (out / name).mkdir()
+            if models:
+                shutil.copy(models / name / "model.fssm", out / name)
+            else:
+                table = write(work / name, TRAINING, 0)
+                model = FourierSSMLib.build(
+                    table, anatomy, structures, correspondence=correspondence, **SMALL, **options
+                )
+                model.save(out / name / "model.fssm")
+            freeze(write(work / f"unseen-{name}", 1, SCAN_SEEDS[name]), out / name, structures)
+        freeze_batch(patellas(work / "batch", TRAINING + UNSEEN, 0), out)
 
 
 def reduced(table, folder, reduce, clicks=True):
@@ -70,13 +91,9 @@ def round_patella(scan, labels):
     return halved(scan[window], labels[window])
 
 
-def freeze(table, folder, anatomy, structures, correspondence, **options):
-    """A model, a scan that it has not seen, and what the saved model makes of that scan."""
-    folder.mkdir()
-    rows = read_rows(table)
-    training, unseen = write_rows(table.with_name("training.csv"), rows[:TRAINING]), rows[-1]
-    model = FourierSSMLib.build(training, anatomy, structures, correspondence=correspondence, **SMALL, **options)
-    model.save(folder / "model.fssm")
+def freeze(table, folder, structures):
+    """The table's one scan, which the folder's model has not seen, and what the model makes of it."""
+    (unseen,) = read_rows(table)
     model = FourierSSMLib.load(folder / "model.fssm")
     scan = shutil.copy(table.parent / unseen["image"], folder / "scan.nrrd")
     results = {"default": model.segment(scan)}
@@ -127,6 +144,6 @@ def write_rows(path, rows):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
+    if len(sys.argv) not in (2, 3):
         sys.exit(__doc__)
-    main(Path(sys.argv[1]).resolve())
+    main(*(Path(word).resolve() for word in sys.argv[1:]))
