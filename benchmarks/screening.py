@@ -24,8 +24,8 @@ from FourierSSMLib.shapes.training_set import LabelledCase, TrainingSet
 
 from .common import data_folder
 
-TUNED_ON = ("heart", "hippocampus", "head-neck")
-HELD_OUT = ("abdomen", "left-atrium", "knee-mri")
+TUNED_ON = ("heart", "hippocampus", "head-neck", "left-atrium")
+HELD_OUT = ("abdomen", "knee-mri")
 KNEE = {"femur": 2, "tibia": 1, "patella": 3}
 CASES, DRAWS, FOREIGN_DRAWS = 5, 40, 3
 

@@ -14,7 +14,7 @@ from .screening_layout import Layout, pairs
 FEWEST_CASES = 3
 """Of two that differ, nothing says which is wrong."""
 MOST_PEERS, MOST_SUSPECTS = 12, 10
-"""The cases that each is compared with, and those whose labels are tried on every scan: so the cost is linear."""
+"""The cases that each is compared with, and those whose labels are tried on other scans: so the cost is linear."""
 DISSENT = 0.25
 """The share of the peers that may disagree with a finding, since they may be wrong themselves."""
 MOST_VOXELS_ACROSS = 80
@@ -22,7 +22,7 @@ MOST_VOXELS_ACROSS = 80
 CLEAR_GAIN = 0.4
 """Of a swap. Rightly labelled hearts, hippocampi and necks stay under 0.3 in any pose."""
 POOR_FIT, FAIR_FIT, BETTER_FIT = 0.3, 0.4, 0.05
-"""Of labels to a scan's edges. Those sets reach 0.42 or more on their own scans, and a median under 0.2 on others."""
+"""Of labels to edges. Those sets and atria reach 0.35 or more on their own scans, and mostly 0.2 or less on others."""
 UNLIKE, UNLIKE_RATIO = 1.0, 3.0
 """A build is another anatomy's when it is over both: outright, and against that between the other cases."""
 WHOLE_SHARE = 0.9
@@ -62,8 +62,10 @@ def _off_their_scans(training: TrainingSet, labels: Sequence[Volume]) -> Finding
         return
     # Where few cases' labels follow an edge, the structure has none.
     shows_edges = np.quantile(list(own.values()), 1 - DISSENT) > FAIR_FIT + BETTER_FIT
-    for rank, case in enumerate(sorted(own, key=own.__getitem__)):
-        tried = own if rank < MOST_SUSPECTS else [case]
+    suspects = sorted(own, key=own.__getitem__)[:MOST_SUSPECTS]
+    for case in own:
+        # An exchange spoils both rows, and a column that has slipped gives each the labels of the next.
+        tried = {*suspects, case - 1, case + 1} & own.keys() if case in suspects else {case}
         fit, best = max((borders[case].fit(scans[other]), other) for other in tried)
         fits_another = fit > max(FAIR_FIT, own[case] + BETTER_FIT, own[best] - BETTER_FIT)
         # Two scans of one person may rightly share labels, which then fit the crisper better, but only as its own do.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial import KDTree
 
 from ..geometry.mesh import radius_of
@@ -14,6 +15,10 @@ STEPS_PER_RADIUS = 40
 """A scan with finer voxels than this is read in longer steps, since nobody draws so exactly."""
 REACH = 5
 """Steps to each side of a border over which its edge is compared with others."""
+OFFSETS = np.arange(-2, 3)
+"""Steps from the borders at which the edges may lie: some draw inside a wall, or always a little wide."""
+OFFSET_COST = 0.05
+"""Of the fit, for each such step, since the best of several tries is better by chance too."""
 PATCH = 8
 """Neighbouring probes whose profiles are averaged, so that noise cancels and an edge stays."""
 FACING_RADII = 0.3
@@ -59,19 +64,25 @@ class Borders:
 
     def fit(self, scan: Volume) -> float:
         """About 0 for labels laid on a scan at random, and 0.5 or more for ones that were drawn on it."""
-        return self._alignment(scan) + PEAK_WEIGHT * self._peak(scan)
+        return float((self._alignments(scan) + PEAK_WEIGHT * self._peaks(scan) - OFFSET_COST * abs(OFFSETS)).max())
 
-    def _alignment(self, scan: Volume) -> float:
-        """The squared cosine between the scan's gradient and the normal (normalised gradient fields), over chance."""
-        gradients = scan.sample(self.points[:, None] + self.steps) - scan.sample(self.points[:, None] - self.steps)
-        directions = gradients / (np.linalg.norm(gradients.astype(float), axis=1, keepdims=True) + TINY)
+    def _alignments(self, scan: Volume) -> np.ndarray:
+        """At each offset, the squared cosine between gradient and normal (normalised gradient fields), over chance."""
+        points = self._across(OFFSETS)[:, :, None]
+        gradients = scan.sample(points + self.steps).astype(float) - scan.sample(points - self.steps)
+        directions = gradients / (np.linalg.norm(gradients, axis=2, keepdims=True) + TINY)
         chance = 1 / len(self.steps)
-        excess = (directions * self.normals).sum(1) ** 2 - chance * (directions**2).sum(1)
-        return float(excess.mean() / (1 - chance))
+        excess = (directions * self.normals[:, None]).sum(2) ** 2 - chance * (directions**2).sum(2)
+        return excess.mean(0) / (1 - chance)
 
-    def _peak(self, scan: Volume) -> float:
-        """By what share the grey value changes faster at the borders than near them."""
-        offsets = np.arange(-REACH, REACH + 1)[:, None] * (self.normals @ self.steps)[:, None]
-        profiles = scan.sample(self.points[:, None] + offsets)[self.patches].mean(1, dtype=float)
-        slopes = np.abs(profiles[:, 2:] - profiles[:, :-2])
-        return float(((slopes[:, REACH - 1] - slopes.mean(1)) / (slopes.mean(1) + TINY)).mean())
+    def _peaks(self, scan: Volume) -> np.ndarray:
+        """At each offset, by what share the grey value changes faster there than nearby."""
+        offsets = np.arange(OFFSETS[0] - REACH, OFFSETS[-1] + REACH + 1)
+        profiles = scan.sample(self._across(offsets))[self.patches].mean(1, dtype=float)
+        slopes = sliding_window_view(np.abs(profiles[:, 2:] - profiles[:, :-2]), 2 * REACH - 1, axis=1)
+        nearby = slopes.mean(2)
+        return ((slopes[..., REACH - 1] - nearby) / (nearby + TINY)).mean(0)
+
+    def _across(self, offsets: np.ndarray) -> np.ndarray:
+        """(n, k, 3): the points so many steps along each normal."""
+        return self.points[:, None] + offsets[:, None] * (self.normals @ self.steps)[:, None]

@@ -145,6 +145,16 @@ def test_two_scans_of_one_person_may_share_their_labels():
     assert misfits(changed(training, lambda case: replace(case, scans=(noisier,)), 1)) == []
 
 
+def test_labels_drawn_inside_their_edges_fit_their_own_scan_and_no_other():
+    def shrunk(case):
+        labels = case.reference.labels
+        return replace(case, reference=Reference(labels.with_voxels(ndimage.minimum_filter(labels.voxels, 3))))
+
+    training = changed(cohort({"organ": ((0, 0, 0), (14, 16, 20))}), shrunk, 0, 1)
+    assert misfits(training) == []
+    assert named(misfits(with_labels_of(training, {0: 1, 1: 0}))) == ["c0", "c1"]
+
+
 def test_a_structure_with_no_edges_blames_no_case():
     assert misfits(cohort(contrast=0.0)) == []
 
