@@ -26,9 +26,9 @@ SMALL = {"modes": 8, "effort": 0.1}
 PATELLA, PATELLA_MARGIN = 3, 10
 CLICKED_SEARCHES = {"clicks": "learned", "snake": "snake", "nmi": "nmi"}
 LOWEST_DICE = 0.8
-SCAN_SEEDS = {"femur": 1, "heart": 1, "generic": 1}
-"""On many scans, rounding tips a fit. Choose seeds whose labels stay the same with OPENBLAS_NUM_THREADS at 1 and 2, and
-with OPENBLAS_CORETYPE unset, Haswell and Sandybridge. Seed 0 is the training's."""
+SCANS = {"femur": (TRAINING + UNSEEN, 0), "heart": (1, 35), "generic": (1, 5)}
+"""A count and a seed; the last of those scans is frozen. On most, rounding tips some fit. Choose one whose labels, but
+for nmi's, stay the same with 1 and 2 threads and with OPENBLAS_CORETYPE unset, Haswell, Sandybridge and Nehalem."""
 
 
 def knees(folder, count, seed):
@@ -60,7 +60,7 @@ def main(out, models=None):
                     table, anatomy, structures, correspondence=correspondence, **SMALL, **options
                 )
                 model.save(out / name / "model.fssm")
-            freeze(write(work / f"unseen-{name}", 1, SCAN_SEEDS[name]), out / name, structures)
+            freeze(write(work / f"unseen-{name}", *SCANS[name]), out / name, structures)
         freeze_batch(patellas(work / "batch", TRAINING + UNSEEN, 0), out)
 
 
@@ -92,8 +92,8 @@ def round_patella(scan, labels):
 
 
 def freeze(table, folder, structures):
-    """The table's one scan, which the folder's model has not seen, and what the model makes of it."""
-    (unseen,) = read_rows(table)
+    """The table's last scan, which the folder's model has not seen, and what the model makes of it."""
+    unseen = read_rows(table)[-1]
     model = FourierSSMLib.load(folder / "model.fssm")
     scan = shutil.copy(table.parent / unseen["image"], folder / "scan.nrrd")
     results = {"default": model.segment(scan)}
