@@ -63,7 +63,7 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
     lost = False
     for member in findings.everyone:
         if member.error:
-            expected = member.error == UNSEGMENTED or (member.flagged and not arguments.include_review)
+            expected = member.error == UNSEGMENTED or member.flagged
             print(f"{'warning' if expected else 'error'}: {member.case.id}: {member.error}", file=sys.stderr)
             lost |= not expected
     return int(lost)

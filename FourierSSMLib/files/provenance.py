@@ -254,6 +254,9 @@ def _move_in(
         stale = (folder / name).resolve()
         if stale.is_relative_to(folder.resolve()) and stale.is_file() and earlier.owns(name, digest(stale)):
             stale.unlink()
+            if stale.parent != folder.resolve():
+                with suppress(OSError):
+                    stale.parent.rmdir()
 
 
 def _record_file(output: Path) -> Path:

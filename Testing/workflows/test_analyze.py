@@ -174,7 +174,18 @@ def test_flagged_results_count_only_once_edited_accepted_or_asked_for(results, k
     assert "5 from 5 subjects were analysed; 1 left out" in findings.methods
     assert main(["analyze", knee_model_file, "-o", out, results, "--by", "sex", "--include-review"]) == 0
     assert "smallest possible p is 0.10" in capsys.readouterr().out
-    assert read_table(out / "tests.csv")[0]["subjects"] == "6"
+    assert read_table(out / "tests.csv")[0]["subjects"] == "6" and (out / "meshes").is_dir()
+    analyze(knee_model, cases[:1], out, export=())
+    assert not (out / "meshes").exists()
+
+
+def test_a_flagged_result_that_cannot_be_included_is_counted_as_failed(results, knee_model):
+    cases = read_cases(results)[:2]
+    rewrite_record(cases[0], status="review", reason="the scan is blank")
+    cases[0].segmentation.write_bytes(b"")
+    findings = analyze(knee_model, cases, results.parent / "out", export=(), include_review=True)
+    assert "Failed: 1" in findings.summary[0] and "included all the same" not in " ".join(findings.summary)
+    assert "1 left out for want of a usable segmentation" in findings.methods
 
 
 def test_a_flag_outlives_a_copy_that_loses_the_hidden_records(results, knee_model):

@@ -117,6 +117,8 @@ class Findings:
 
 
 def find(atlas: Atlas, everyone: Sequence[Member], question: Question, unlisted: Sequence[str] = ()) -> Findings:
+    if question.include_review:
+        everyone = list(map(_failed_if_unread, everyone))
     rows = [_row(member) for member in everyone]
     read = [member.shape is not None for member in everyone]
     members, measured = list(compress(everyone, read)), list(compress(rows, read))
@@ -175,6 +177,11 @@ def _compared(
     untested = atlas.cut_sizes | {each.name for each in design.adjusted}
     tested = {name: values for name, values in measures.items() if not {name, name.split(" E")[0]} & untested}
     return compare(displacements, cases, tested, design, np.random.default_rng(question.seed))
+
+
+def _failed_if_unread(member: Member) -> Member:
+    """A flagged case that was asked for and cannot be read is not left out for its flag, nor is it included."""
+    return replace(member, row=member.row | {"status": "failed"}, flagged=False) if member.error else member
 
 
 def _flagged_summary(everyone: Sequence[Member], question: Question) -> list[str]:
