@@ -207,3 +207,13 @@ def test_the_bulls_eye_has_the_septum_on_the_left():
     axes = bulls_eye({"wall_14_apical_septal_mm": 12.34}).axes[0]
     label = next(text for text in axes.texts if text.get_text() == "12.3")
     assert axes.transData.transform(label.get_position())[0] < axes.transData.transform((0, 0))[0] - 10
+
+
+@pytest.mark.parametrize("count", [4, 15, 30])
+def test_a_ventricle_whose_volume_jumps_between_frames_is_doubted(count):
+    beat = np.interp(np.arange(count) / count, [0, 0.35, 0.45, 0.6, 0.85, 1], [150, 55, 55, 125, 130, 150])
+    jumpy = beat - 40 * (np.arange(count) == 2)
+    frames = [Measures({"lv_cavity_volume_ml": a, "rv_cavity_volume_ml": b}) for a, b in zip(beat, jumpy, strict=True)]
+    doubts = cine_function(frames).measures.doubts
+    assert not any(column.startswith("lv") for column in doubts)
+    assert ("frame 3" in doubts.get("rv_ejection_fraction_percent", "")) == (count > 4)

@@ -1,13 +1,19 @@
 """How the heart pumps: measures that need two phases, or a whole cine."""
 
 from collections.abc import MutableMapping, Sequence
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from ...core.phases import are_numbered_frames, standard_phase
 from ..measures import REASON_COLUMN, Cycle, Measures
 from .measures import MASS_COLUMN, cavity_column
 
 FEWEST_CINE_FRAMES = 3
+FEWEST_SMOOTH_FRAMES, LARGEST_JUMP = 15, 0.15
+"""With so many frames, none lies further than this share of the largest volume from the mean of its two neighbours.
+The start of early filling, which is the sharpest bend in a beat, gives about 0.05 at 25 frames."""
 _FUNCTION = ("edv_ml", "esv_ml", "stroke_volume_ml", "ejection_fraction_percent")
 RV_EJECTION = ("rv_stroke_volume_ml", "rv_ejection_fraction_percent")
 
@@ -16,7 +22,21 @@ Row = MutableMapping[str, Any]
 
 def cine_function(frames: Sequence[Measures]) -> Cycle:
     """One heartbeat's volume curves, the left ventricle's largest and smallest frames, and the function between."""
-    return _cine([frame.values for frame in frames])
+    cycle, doubts = _cine([frame.values for frame in frames]), {}
+    for ventricle, curve in cycle.curves.items():
+        if frame := _jumping_frame(curve):
+            doubt = f"the volume jumps at frame {frame}, as no heart's does"
+            doubts |= {f"{ventricle}_{name}": doubt for name in _FUNCTION}
+    return replace(cycle, measures=cycle.measures.doubting(doubts))
+
+
+def _jumping_frame(curve: Sequence[float | None]) -> int | None:
+    """Counted from 1."""
+    if len(curve) < FEWEST_SMOOTH_FRAMES or None in curve:
+        return None
+    volumes = np.array(curve)
+    jumps = np.abs(np.diff(volumes, 2)) / 2
+    return int(jumps.argmax()) + 2 if jumps.max() > LARGEST_JUMP * volumes.max() else None
 
 
 def add_cardiac_function(rows: Sequence[Row]) -> None:
