@@ -150,7 +150,10 @@ def _snapped(labels: Volume, label_map: LabelMap, scan: Volume, path: Path) -> V
         return labels
     if abs(np.log(grid.voxel_volume / scan.voxel_volume)) > 0.1:
         ours, theirs = (" x ".join(f"{step:.3g}" for step in volume.spacing[::-1]) for volume in (grid, scan))
-        raise InputError(f"{path}: has its scan's dimensions, but a spacing of {ours} mm against the scan's {theirs}")
+        raise InputError(
+            f"{path}: has its scan's dimensions, but a spacing of {ours} mm against the scan's {theirs}; "
+            "check that they belong together"
+        )
     offset = np.abs(np.linalg.inv(scan.affine) @ grid.affine - np.eye(4))[:3]
     same_axes = (offset[:, :3] * scan.spacing[:, None] / scan.spacing).max() < 0.005
     if same_axes and offset[:, 3].max() < 0.25:
