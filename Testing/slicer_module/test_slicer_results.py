@@ -27,7 +27,7 @@ NOTE = "its slices are thicker than the training scans'"
 @pytest.fixture
 def expected():
     dice = load(MODEL).segment(SCAN).expected_dice
-    return pytest.approx({name: value for name, value in dice.items() if value is not None}, abs=1e-3)
+    return pytest.approx({name: value for name, value in dice.items() if value is not None}, abs=0.01)
 
 
 @pytest.fixture

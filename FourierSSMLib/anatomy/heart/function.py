@@ -22,7 +22,8 @@ Row = MutableMapping[str, Any]
 
 def cine_function(frames: Sequence[Measures]) -> Cycle:
     """One heartbeat's volume curves, the left ventricle's largest and smallest frames, and the function between."""
-    cycle, doubts = _cine([frame.values for frame in frames]), {}
+    cycle = _cine([frame.values for frame in frames])
+    doubts: dict[str, str] = {}
     for ventricle, curve in cycle.curves.items():
         if frame := _jumping_frame(curve):
             doubt = f"the volume jumps at frame {frame}, as no heart's does"
