@@ -52,7 +52,7 @@ class _Build:
     def depths(self, points: np.ndarray) -> np.ndarray:
         """(5, ...): roughly how many millimetres points (..., 3) lie inside each structure's outer surface."""
         points = points + np.sin(points / 35) @ self.bend
-        left, right, left_atrium, right_atrium = map(_depth, [points] * 4, self.centres, self.radii)
+        left, right, left_atrium, right_atrium = map(ellipsoid_depth, [points] * 4, self.centres, self.radii)
         below, above = -points[..., 2] - VALVE, points[..., 2] - VALVE
         muscle = np.minimum(left + self.left_wall, below + THIN_WALL)
         chambers = np.minimum(
@@ -84,7 +84,7 @@ def make_heart(random: np.random.Generator) -> ScannedHeart:
         grid = Volume(np.zeros(shape), affine)
         points = pose.to_frame(grid.to_world(np.moveaxis(np.indices(shape), 0, -1)))
         depths.append(build.depths(points))
-        scans.append(grid.with_voxels(_grey(depths[-1], points, random)))
+        scans.append(grid.with_voxels(grey_values(depths[-1], points, random, random)))
     labels = np.select(list(depths[0] > 0), range(1, 6)).astype(np.uint8)
     tip = build.centres[0, 2] - build.radii[0, 2]
     clicks = {"base": (0, 0, -5), "apex": (0, 0, tip + 4), "rv": (50 * size, 0, tip / 3)}
@@ -110,14 +110,16 @@ def write_hearts(folder: str | Path, count: int, seed: int = 0) -> Path:
     return folder / "cases.csv"
 
 
-def _depth(points: np.ndarray, centre: np.ndarray, radii: np.ndarray) -> np.ndarray:
+def ellipsoid_depth(points: np.ndarray, centre: np.ndarray, radii: np.ndarray) -> np.ndarray:
     """The first-order distance inside an ellipsoid."""
     scaled = (points - centre) / radii
     reach = np.linalg.norm(scaled, axis=-1)
     return (1 - reach) * reach / np.linalg.norm(scaled / radii, axis=-1).clip(1e-9)
 
 
-def _grey(depths: np.ndarray, points: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def grey_values(
+    depths: np.ndarray, points: np.ndarray, random: np.random.Generator, noise: np.random.Generator
+) -> np.ndarray:
     """Bright blood in dark muscle, with patchy fat, lung on one side and liver on the other."""
     patches = np.sin(points @ random.normal(0, 0.06, (3, 3)) + random.uniform(0, 7, 3)).sum(-1)
     layers = [
@@ -130,4 +132,4 @@ def _grey(depths: np.ndarray, points: np.ndarray, random: np.random.Generator) -
     for depth, brightness in layers:
         grey += np.clip(0.5 + depth / PIXEL, 0, 1) * (brightness - grey)
     grey *= random.uniform(0.7, 1.4) * (1 + points @ random.normal(0, 0.001, 3))
-    return np.abs(random.normal(grey, NOISE)).astype(np.int16)
+    return np.abs(noise.normal(grey, NOISE)).astype(np.int16)
