@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", type=Path, required=True, metavar="OUT", help="OUT.seg.nrrd for one scan, else a folder")
     add("--overwrite", action="store_true", help="also replace files that you made or edited (never an input)")
     add("--side", type=str.lower, choices=("left", "right"), help="default: from the table, else from the scan")
-    add("--series", help="which series of a DICOM folder that holds several")
+    add("--series", help="which series of a DICOM folder that holds several (default: a study's one cine stack)")
     add("--modes", type=modes, metavar="N", help=f"fit with fewer modes: {MODES_HELP}")
     add_segment_options(parser)
     add = parser.add_argument_group("one scan").add_argument

@@ -17,6 +17,8 @@ class Scan(Volume):
     """Where a series leaves out wide stretches, as between hip, knee and ankle: all but the longest block."""
     nifti_placement: tuple[tuple[int, bytes], ...] = ()
     """The parts of its NIfTI header that place it, each with its offset. Programs differ in which they believe."""
+    note: str = ""
+    """Which series of a study it is, if the reader chose."""
 
     @property
     def blocks(self) -> list["Scan"]:

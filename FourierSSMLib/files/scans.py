@@ -48,7 +48,8 @@ def read_scan(source: ScanSource, series: str | None = None) -> Scan:
     """A 3D scan in its own number type, with finite values. `series` chooses within a DICOM folder."""
     frames = read_frames(source, series)
     if len(frames) > 1:
-        raise InputError(f"{frames[0].name}: is a 4D series of {len(frames)} frames, but one 3D scan is needed")
+        chosen = f" ({frames[0].note})" if frames[0].note else ""
+        raise InputError(f"{frames[0].name}: is a 4D series of {len(frames)} frames{chosen}, but one 3D scan is needed")
     return frames[0]
 
 

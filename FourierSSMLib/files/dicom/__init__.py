@@ -7,6 +7,7 @@ from pathlib import Path
 from ...core.errors import InputError
 from ...geometry.volume import Volume
 from ..inputs import DICOM_SUFFIXES, first_bytes, suffix_among
+from ..scan_record import Scan
 from .assembly import assembled
 from .headers import Header, has_preamble, read_header
 from .segments import DicomSegments, read_segments
@@ -66,4 +67,6 @@ def _volumes(path: Path, headers: list[Header], series: str | None, named: Heade
     if not frames:
         others = "; ".join(sorted({header.objection for header in headers}))
         raise InputError(f"{path}: holds no DICOM images" + (f" that make a scan, only {others}" if others else ""))
-    return assembled(path, chosen_stack(path, frames, series, named))
+    stack = chosen_stack(path, frames, series, named)
+    volumes = assembled(path, stack)
+    return [Scan(one.voxels, one.affine, str(path), note=stack.note) for one in volumes] if stack.note else volumes

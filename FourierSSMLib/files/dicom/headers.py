@@ -21,10 +21,8 @@ PLACE = (
     *("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "SliceThickness", "SpacingBetweenSlices"),
     "GridFrameOffsetVector",
 )
-CLOCKS = (
-    *("NominalCardiacTriggerDelayTime", "TriggerTime", "NominalPercentageOfCardiacPhase"),
-    *("TemporalPositionIndex", "TemporalPositionIdentifier"),
-)
+TRIGGER_CLOCKS, PHASE_CLOCK = ("NominalCardiacTriggerDelayTime", "TriggerTime"), "NominalPercentageOfCardiacPhase"
+CLOCKS = (*TRIGGER_CLOCKS, PHASE_CLOCK, "TemporalPositionIndex", "TemporalPositionIdentifier")
 """What counts the phases of a cine or the points of a dynamic scan, the most telling first."""
 WALL_CLOCKS = ("FrameAcquisitionDateTime", "AcquisitionDateTime", "AcquisitionTime")
 TRAITS = {

@@ -1,10 +1,11 @@
 """Which frames belong in one scan, and which scan the user means."""
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -12,12 +13,15 @@ from pathlib import Path
 import numpy as np
 
 from ...core.errors import InputError
+from .cines import sole_cine
 from .headers import CLOCKS, TRAITS, WALL_CLOCKS, Frame, Header
 from .pixels import planes_of
 from .stack import SAME_AXES, WIDEST_GAP_SLICES, Places, heights_of, places_of, same_grid
 
 FEWEST_UNCOUNTED_TIMES = 3
 """Two images that differ only in the time of day are a scan and its repeat, not a cine."""
+
+log = logging.getLogger("FourierSSMLib")
 
 
 @dataclass(eq=False)
@@ -34,6 +38,8 @@ class Stack:
     """Whether any of those differs from the frame that is kept."""
     incomplete: bool = False
     """Whether it holds repeats that lack slices, and so cannot be told apart."""
+    note: str = ""
+    """Why it was taken, if the user did not say which. Of its headers this holds only the series' number."""
 
     @cached_property
     def frames(self) -> list[Frame]:
@@ -56,7 +62,7 @@ class Stack:
 
 
 def chosen_stack(path: Path, frames: list[Frame], series: str | None, named: Header | None) -> Stack:
-    """The one stack that `series` calls for, among those that hold a frame of the file `named`."""
+    """The one stack that `series` calls for, among those that hold a frame of the file `named`; or a study's cine."""
     stacks = _named([stack for group in _series(frames) for stack in _stacks(group)])
     if named:
         stacks = {name: s for name, s in stacks.items() if any(f.header is named for f in s.frames + s.superseded)}
@@ -66,6 +72,10 @@ def chosen_stack(path: Path, frames: list[Frame], series: str | None, named: Hea
     matches = {name: stack for name, stack in matches.items() if len(stack.frames) > 1} or matches
     if len(matches) == 1:
         return matches.popitem()[1]
+    if not (wanted or named) and (name := sole_cine({name: stack.places for name, stack in matches.items()})):
+        why = "the study's only cine of several slices"
+        log.info("%s: took series %s %s, %s; --series chooses another", path, name, matches[name], why)
+        return replace(matches[name], note=f"series {name} was taken, as {why}")
     listed = "; ".join(f"{name} {stack}" for name, stack in (matches or stacks).items())
     cause = "holds several DICOM series" if matches else f"has no DICOM series '{series}'"
     raise InputError(f"{path}: {cause}; choose with --series{'' if named else ', or name one of its files'}: {listed}")
