@@ -17,6 +17,7 @@ from ..geometry.reference import Reference
 from ..geometry.standard import StandardLabels
 from ..geometry.volume import Volume
 from ..shapes.template import Shape, Template
+from .body_surface import add_indexed
 from .measures import Cycle, Measures
 from .size import size_columns, size_measures, surface_of, wide_at_edge
 from .specimen import Specimen
@@ -41,6 +42,8 @@ class Anatomy(ABC):
     charts: ClassVar[tuple[MeasureChart, ...]] = ()
     subject_columns: ClassVar[tuple[str, ...]] = ()
     """The measures that belong to a subject's whole cycle, not to one row."""
+    indexed_columns: ClassVar[tuple[str, ...]] = ()
+    """The measures that are also given per body surface area, if the table has height and weight."""
     abbreviations: ClassVar[tuple[str, ...]] = ()
     """The words of its columns that a title writes in capitals."""
     plausible: ClassVar[Mapping[str, tuple[float, float]]] = {}
@@ -128,3 +131,7 @@ class Anatomy(ABC):
 
     def add_subject_measures(self, rows: Sequence[MutableMapping[str, Any]]) -> None:  # noqa: B027
         """Give each row of a table its `subject_columns`, from the rows of its subject's other phases."""
+
+    def add_derived(self, rows: Sequence[MutableMapping[str, Any]]) -> None:
+        """Give each row, of one moment or of a cine, what follows from its own cells. It may be called again."""
+        add_indexed(rows, self.indexed_columns)

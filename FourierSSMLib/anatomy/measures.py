@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-REASON_COLUMN = "not_measured"
+REASON_COLUMN, NOTE_COLUMN = "not_measured", "note"
 DECIMALS, SIGNIFICANT_DIGITS = 3, 4
 """A table gives a value to these decimals, and one under 1 to these digits."""
 
@@ -93,3 +93,5 @@ class Cycle:
     phases: dict[str, int] = field(default_factory=dict)
     """The frames that have a name, counted from 0. The first of them stands for the scan."""
     measures: Measures = field(default_factory=Measures)
+    notes: tuple[str, ...] = ()
+    """What is worth knowing, but no cause for doubt."""

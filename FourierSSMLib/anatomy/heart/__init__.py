@@ -20,8 +20,8 @@ from ..specimen import Specimen
 from ..views import Camera, MeasureChart, X, Y, Z
 from .chambers import cardiac_landmarks, cardiac_roles
 from .frame import cardiac_frame, label_frame
-from .function import FUNCTION_COLUMNS, add_cardiac_function, cine_function
-from .measures import PLAUSIBLE, WALL_COLUMNS, heart_measures
+from .function import FUNCTION_COLUMNS, INDEXED_COLUMNS, add_cardiac_function, cine_function, note_stroke_volumes
+from .measures import PLAUSIBLE, WALL_COLUMNS, heart_measures, sparse_slice_doubts
 from .plan import HeartPlan
 from .plots import bulls_eye
 
@@ -53,7 +53,8 @@ class Heart(Anatomy):
         ),
     )
     subject_columns = FUNCTION_COLUMNS
-    abbreviations = ("lv", "rv", "edv", "esv")
+    indexed_columns = INDEXED_COLUMNS
+    abbreviations = ("lv", "rv", "edv", "esv", "bsa")
 
     def frames(
         self,
@@ -84,7 +85,7 @@ class Heart(Anatomy):
 
     def measures_of(self, specimen: Specimen) -> Measures:
         sizes = super().measures_of(specimen)
-        return sizes | heart_measures(specimen, sizes)
+        return (sizes | heart_measures(specimen, sizes)).doubting(sparse_slice_doubts(specimen.labels))
 
     def is_truncated(self, specimen: Specimen, structure: int) -> bool:
         """A stack of thick slices ends wide at the base by plan, so along it only two wide ends show a loss."""
@@ -100,3 +101,7 @@ class Heart(Anatomy):
 
     def add_subject_measures(self, rows: Sequence[MutableMapping[str, Any]]) -> None:
         add_cardiac_function(rows)
+
+    def add_derived(self, rows: Sequence[MutableMapping[str, Any]]) -> None:
+        super().add_derived(rows)
+        note_stroke_volumes(rows)

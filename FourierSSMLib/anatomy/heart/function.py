@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 
 from ...core.phases import are_numbered_frames, standard_phase
-from ..measures import REASON_COLUMN, Cycle, Measures
-from .measures import MASS_COLUMN, cavity_column
+from ..measures import NOTE_COLUMN, REASON_COLUMN, Cycle, Measures
+from .measures import MASS_COLUMN, VOLUME_COLUMNS, cavity_column
 
 FEWEST_CINE_FRAMES = 3
 FEWEST_SMOOTH_FRAMES, LARGEST_JUMP = 15, 0.15
 """With so many frames, none lies further than this share of the largest volume from the mean of its two neighbours.
 The start of early filling, which is the sharpest bend in a beat, gives about 0.05 at 25 frames."""
+STROKE_VOLUME_GAP = 0.2
+"""As a share of the larger. Both ventricles pump the same blood, and careful contours agree to about half of this."""
+UNEQUAL = "the stroke volumes are unequal"
 _FUNCTION = ("edv_ml", "esv_ml", "stroke_volume_ml", "ejection_fraction_percent")
 RV_EJECTION = ("rv_stroke_volume_ml", "rv_ejection_fraction_percent")
 
@@ -28,7 +31,24 @@ def cine_function(frames: Sequence[Measures]) -> Cycle:
         if frame := _jumping_frame(curve):
             doubt = f"the volume jumps at frame {frame}, as no heart's does"
             doubts |= {f"{ventricle}_{name}": doubt for name in _FUNCTION}
-    return replace(cycle, measures=cycle.measures.doubting(doubts))
+    return replace(cycle, measures=cycle.measures.doubting(doubts), notes=_unequal_strokes(cycle.measures.row))
+
+
+def note_stroke_volumes(rows: Sequence[Row]) -> None:
+    """Say in each row's note if its two are unequal, in place of whatever it said of them before."""
+    for row in rows:
+        others = [note for note in (row.get(NOTE_COLUMN) or "").split("; ") if note and not note.startswith(UNEQUAL)]
+        if (notes := [*others, *_unequal_strokes(row)]) or row.get(NOTE_COLUMN):
+            row[NOTE_COLUMN] = "; ".join(notes)
+
+
+def _unequal_strokes(row: Row) -> tuple[str, ...]:
+    """No doubt, because disease does this as well as wrong labels."""
+    left, right = (_number(row, f"{ventricle}_stroke_volume_ml") for ventricle in ("lv", "rv"))
+    if left is None or right is None or abs(left - right) <= STROKE_VOLUME_GAP * max(left, right):
+        return ()
+    causes = "check the basal slices, though a leaking valve or a shunt does this too"
+    return (f"{UNEQUAL}, {left:.0f} mL on the left and {right:.0f} mL on the right: {causes}",)
 
 
 def _jumping_frame(curve: Sequence[float | None]) -> int | None:
@@ -75,6 +95,7 @@ def _columns(ventricles: Sequence[str]) -> list[str]:
 
 
 FUNCTION_COLUMNS = tuple(_columns(["lv", "rv"]))
+INDEXED_COLUMNS = (*VOLUME_COLUMNS, *(column for column in FUNCTION_COLUMNS if not column.endswith("_percent")))
 
 
 def _subject_function(rows: Sequence[Row], ventricles: Sequence[str]) -> Measures:

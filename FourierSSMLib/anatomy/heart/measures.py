@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from ...geometry.pose import Pose
+from ...geometry.standard import StandardLabels
 from ...geometry.volume import Volume
 from ..measures import Measures, NotMeasurable
 from ..specimen import Specimen
@@ -41,10 +42,26 @@ PLAUSIBLE = {
 """From an infant's heart at end-systole, and a scarred wall, to the most dilated and the most hypertrophied."""
 TOLERANCES = dict.fromkeys(WALL_COLUMNS, 6.0)
 """Millimetres: what separates a normal wall from a hypertrophied one."""
+WIDEST_SLICE_STEP_MM, FEWEST_SLICES = 13.0, 4
+"""Routine stacks step by 12 mm at most. Beyond that the base descends by less than a slice, or by a whole one."""
 
 
 def cavity_column(ventricle: str) -> str:
     return f"{ventricle}_cavity_volume_ml"
+
+
+VOLUME_COLUMNS = (cavity_column("lv"), cavity_column("rv"), MASS_COLUMN)
+
+
+def sparse_slice_doubts(labels: StandardLabels) -> dict[str, str]:
+    """About the volumes, if too few slices were summed for them."""
+    axis = labels.voxels.spacing.argmax()
+    step, count = labels.voxels.spacing[axis], labels.voxels.voxels.shape[axis]
+    if round(step, 1) > WIDEST_SLICE_STEP_MM:
+        return dict.fromkeys(VOLUME_COLUMNS, f"slices {step:.3g} mm apart are too sparse for a volume")
+    if count < FEWEST_SLICES:
+        return dict.fromkeys(VOLUME_COLUMNS, f"fewer than {FEWEST_SLICES} slices are too sparse for a volume")
+    return {}
 
 
 def heart_measures(specimen: Specimen, sizes: Measures) -> Measures:

@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...anatomy import ANATOMIES, anatomy_named
+from ...anatomy.body_surface import BSA_COLUMN
+from ...anatomy.measures import REASON_COLUMN
 from ...core.errors import InputError
 from ...files.locking import locked
 from ...files.provenance import RECORDS_FOLDER, Provenance, Standing, is_untouched
@@ -13,7 +15,7 @@ from ...files.scans import WRITABLE_SUFFIXES
 from ...files.tables import read_table
 from .outputs import PAGE, output_for, stem_of
 from .pages import write_cine_page
-from .rows import CASE_COLUMNS, Row, standing_row
+from .rows import CASE_COLUMNS, Row, joined, remarks_in, standing_row
 from .tables import RESULTS_TABLE, completed, write_tables
 
 
@@ -83,7 +85,11 @@ def _checked(folder: Path, names: Sequence[str], by_output: dict[Path, Row]) -> 
 
 def _with(row: Row, accepted: Row | None) -> Row:
     """Nothing of the table's row but its case outlives the result's own, which may be newer."""
-    return {column: row[column] if column in CASE_COLUMNS else None for column in row} | accepted if accepted else row
+    if not accepted:
+        return row
+    new = {column: row[column] if column in (*CASE_COLUMNS, BSA_COLUMN) else None for column in row} | accepted
+    of_case = [gap for gap in remarks_in(row.get(REASON_COLUMN)) if gap.startswith(BSA_COLUMN)]
+    return new | {REASON_COLUMN: joined(new.get(REASON_COLUMN), *of_case)}
 
 
 def _update_tables(folder: Path, rows: Sequence[Row]) -> None:

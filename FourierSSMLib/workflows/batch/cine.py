@@ -50,7 +50,7 @@ def save_cine(
         copy_file(original, copy)
     labels[output] = labels[names[shown]]
     by_name = {name.relative_to(output.parent).as_posix(): imprints for name, imprints in labels.items()}
-    return cine_row(rows, cycle, measures[shown]), by_name
+    return cine_row(rows, cycle, measures[shown], frames[0].note), by_name
 
 
 def save_curve(anatomy: Anatomy, rows: Sequence[Row], measures: Sequence[Measures], output: Path) -> Cycle:
@@ -65,7 +65,7 @@ def save_curve(anatomy: Anatomy, rows: Sequence[Row], measures: Sequence[Measure
     return cycle
 
 
-def cine_row(rows: Sequence[Row], cycle: Cycle, shown: Measures) -> Row:
+def cine_row(rows: Sequence[Row], cycle: Cycle, shown: Measures, scan_note: str = "") -> Row:
     """One row for all the frames. A cine is as doubtful as its worst frame."""
     dice, lowest, where = [expected_dice_in(row) for row in rows], {}, []
     for column in (column for column in rows[0] if column.endswith(EXPECTED_DICE)):
@@ -73,11 +73,12 @@ def cine_row(rows: Sequence[Row], cycle: Cycle, shown: Measures) -> Row:
         known = [(frame[name], number) for number, frame in enumerate(dice, 1) if name in frame]
         lowest[column] = min(known)[0] if known else None
         where += [f"frame {min(known)[1]} for {name}"] if known else []
-    reason, notes = joined(*cycle.measures.concerns, _gathered(rows, "reason")), _gathered(rows, NOTE_COLUMN)
+    reason = joined(*cycle.measures.concerns, _gathered(rows, "reason"))
+    notes = joined(scan_note, _gathered(rows, NOTE_COLUMN))
     return (
         {"status": "review" if reason else "ok", "reason": reason, "side": rows[0]["side"] or None}
         | lowest
-        | {NOTE_COLUMN: joined(notes, f"expected Dice is lowest in {', '.join(where)}" if where else "")}
+        | {NOTE_COLUMN: joined(notes, f"expected Dice is lowest in {', '.join(where)}" if where else "", *cycle.notes)}
         | {FRAME_COUNT_COLUMN: len(rows)}
         | {phase.lower() + PHASE_FRAME: frame + 1 for phase, frame in cycle.phases.items()}
         | (shown | cycle.measures).row

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ... import __version__
+from ...anatomy.body_surface import add_body_surface
 from ...core.cases import Case, Structure
 from ...core.errors import InputError
 from ...core.progress import Progress, counted, silent
@@ -74,6 +75,8 @@ def segment_cases(
             for number, row, is_kept in counted(outcomes, "Segmenting", len(cases), progress):
                 rows[number] |= _or_users_work(row, outputs[number])
                 kept += is_kept
+        if loaded.anatomy.indexed_columns:
+            add_body_surface(rows, cases)
         rows = completed(rows, [loaded.anatomy])
         write_tables(folder, rows, list(map(_result_case, cases, rows, outputs)), overwrite)
     if kept:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ...anatomy.measures import NOTE_COLUMN as NOTE_COLUMN
 from ...anatomy.measures import REASON_COLUMN
 from ...files.provenance import Standing
 from ...model.result import Result
@@ -11,7 +12,6 @@ Row = dict[str, Any]
 
 EXPECTED_DICE = "_expected_dice"
 """Follows a structure's name in its column."""
-NOTE_COLUMN = "note"
 FRAME_COUNT_COLUMN = "frames"
 PHASE_FRAME = "_frame"
 """Follows the name of a phase."""

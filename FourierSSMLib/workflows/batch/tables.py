@@ -26,6 +26,7 @@ def completed(rows: Sequence[Row], anatomies: Sequence[Anatomy]) -> list[Row]:
     for anatomy in anatomies:
         anatomy.add_subject_measures(single_moments)
         _note_doubted_phases(single_moments, anatomy.subject_columns)
+        anatomy.add_derived([row for row in rows if row["status"] != "failed"])
     columns = dict.fromkeys(
         ["id", "status", "reason", "side", *(column for row in rows for column in row), NOTE_COLUMN]
     )

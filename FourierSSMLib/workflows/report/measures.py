@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ...anatomy.body_surface import PER_BSA
 from ...anatomy.measures import REASON_COLUMN
 from ...anatomy.views import MeasureChart
 from ..statistics.comparison import Comparison, mean_and_sd
@@ -51,9 +52,10 @@ def measures_section(findings: Findings, gallery: Gallery) -> str:
 def title_of(column: str, abbreviations: Sequence[str] = ()) -> str:
     """`lv_edv_ml` as `LV EDV (mL)`."""
     name = column.removesuffix(" ED").removesuffix(" ES")
-    *words, unit = name.split("_")
+    *words, unit = name.removesuffix(PER_BSA).split("_")
+    per = "/m²" if name.endswith(PER_BSA) else ""
     title = " ".join(word.upper() if word in abbreviations else word for word in words)
-    return f"{title[:1].upper()}{title[1:]}{column.removeprefix(name).replace(' ', ' at ')} ({UNITS[unit]})"
+    return f"{title[:1].upper()}{title[1:]}{column.removeprefix(name).replace(' ', ' at ')} ({UNITS[unit]}{per})"
 
 
 def _shown(findings: Findings) -> dict[str, np.ndarray]:
@@ -121,6 +123,8 @@ def _every_case(findings: Findings) -> str:
     page = folded("Each case's measures", table(heads, rows))
     if gaps := [(row["id"], row[REASON_COLUMN]) for row in measured if row.get(REASON_COLUMN)]:
         page += folded("Why some are empty", table(["Case", "Reason"], gaps, "words"))
+    if findings.notes:
+        page += folded("Notes", table(["Case", "Note"], findings.notes, "words"))
     return page
 
 

@@ -9,6 +9,8 @@ import numpy as np
 from ...files.cases import file_stem
 from ...files.output import write_text
 from ...files.tables import write_table
+from ..batch.cine import save_curve
+from ..batch.outputs import output_for
 from ..export import write_shape
 from ..statistics.comparison import Comparison, ShapeDifference
 from ..statistics.findings import Findings
@@ -27,6 +29,11 @@ def write_findings(findings: Findings, folder: Path) -> None:
     write_table(folder / "scores.csv", scores)
     write_text(folder / "summary.txt", "\n".join(findings.summary) + "\n")
     write_text(folder / "methods.txt", findings.methods + "\n")
+    for member in findings.members:
+        if cine := member.edited_cine:
+            save_curve(
+                findings.atlas.anatomy, cine.frames, cine.measures, output_for(folder / "curves", member.case.id)
+            )
     if modes and modes.pca.rank:
         _write_modes(findings, modes, folder)
     if findings.comparison:

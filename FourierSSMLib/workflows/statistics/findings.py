@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from ...anatomy.base import Anatomy
+from ...anatomy.body_surface import BSA_COLUMN, FORMULA, PER_BSA, add_body_surface
 from ...core.cases import Case
 from ...core.errors import InputError
 from ...core.phases import phase_of
 from ...shapes.space import ShapeSpace
 from ...shapes.template import Shape
-from ..batch.rows import FRAME_COUNT_COLUMN, joined
+from ..batch.rows import FRAME_COUNT_COLUMN, NOTE_COLUMN, joined
 from ..privacy import shareable_covariates
 from .atlas import Atlas
 from .columns import read_column
@@ -26,7 +27,7 @@ from .sentences import comparison_summary, methods
 from .symmetry import Asymmetry, asymmetries
 from .variation import CohortModes
 
-UNITS = {"mm": "mm", "mm2": "mm²", "ml": "mL", "g": "g", "deg": "°", "percent": "%"}
+UNITS = {"mm": "mm", "mm2": "mm²", "ml": "mL", "g": "g", "deg": "°", "percent": "%", "m2": "m²"}
 SIZE = "size"
 """What `--adjust` calls `Displacements.sizes`."""
 MOST_NAMED = 20
@@ -71,6 +72,8 @@ class Findings:
     modes: CohortModes | None
     comparison: Comparison | None
     asymmetries: list[Asymmetry]
+    notes: list[tuple[str, str]]
+    """Ids, each with what is worth knowing about its measures. Never the user's own column of notes."""
 
     @property
     def cases(self) -> list[Case]:
@@ -113,7 +116,8 @@ class Findings:
     def methods(self) -> str:
         """A paragraph for a paper."""
         used = list(compress(self.members, self.included))
-        return methods(self.atlas, self.everyone, used, self.comparison, self.question.seed)
+        text = methods(self.atlas, self.everyone, used, self.comparison, self.question.seed)
+        return f"{text} {FORMULA}" if BSA_COLUMN in self.measures else text
 
 
 def find(atlas: Atlas, everyone: Sequence[Member], question: Question, unlisted: Sequence[str] = ()) -> Findings:
@@ -135,12 +139,16 @@ def find(atlas: Atlas, everyone: Sequence[Member], question: Question, unlisted:
     # A doubtful phase must not reach the tests through its subject's other row either.
     atlas.anatomy.add_subject_measures([row for row in compress(measured, included) if FRAME_COUNT_COLUMN not in row])
     table = [member.case for member in everyone]
+    if atlas.anatomy.indexed_columns:
+        add_body_surface(rows, table)
+    atlas.anatomy.add_derived(measured)
     by_phase = bool(question.by) and read_column(table, str(question.by), "--by").name == "phase"
     measures = _measure_columns(measured, cases, atlas.anatomy, split=not by_phase)
     used, comparison = {case.id for case in compress(cases, included)}, None
     if question.by:
         kept = {name: values[included] for name, values in measures.items()}
         comparison = _compared(atlas, everyone, used, kept, question)
+    notes = [(row["id"], row[NOTE_COLUMN]) for row in measured if row.get(NOTE_COLUMN)]
     _add_covariates(rows, table, used)
     sides = [case if own else replace(case, side=None) for case, own in zip(cases, included, strict=True)]
     return Findings(
@@ -157,6 +165,7 @@ def find(atlas: Atlas, everyone: Sequence[Member], question: Question, unlisted:
         modes,
         comparison,
         asymmetries(atlas.template, sides, shapes),
+        notes,
     )
 
 
@@ -228,8 +237,9 @@ def _measure_columns(
     columns: dict[str, np.ndarray] = {}
     for name in dict.fromkeys(name for row in rows for name in row if _is_measure(name)):
         values = np.array([row.get(name) for row in rows], float)
-        if split and name not in anatomy.subject_columns and {"ED", "ES"} <= set(phases):
+        is_of_moment = name.removesuffix(PER_BSA) not in (*anatomy.subject_columns, BSA_COLUMN)
+        if split and is_of_moment and {"ED", "ES"} <= set(phases):
             columns |= {f"{name} {phase}": np.where(phases == phase, values, np.nan) for phase in ("ED", "ES")}
-        elif split or name not in anatomy.subject_columns:
+        elif split or is_of_moment:
             columns[name] = values
     return columns

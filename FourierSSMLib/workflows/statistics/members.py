@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Semaphore
 
-from ...anatomy.measures import REASON_COLUMN
+from ...anatomy.measures import NOTE_COLUMN, REASON_COLUMN
 from ...core.cases import Case
 from ...core.errors import InputError
 from ...core.parallel import in_threads
@@ -19,12 +19,14 @@ from ...files.tables import read_table
 from ...geometry.volume import Volume
 from ...model.labelled import MOST_SCANS_OPEN
 from ...shapes.template import Shape
+from ..batch.edits import label_map_of, shown_frame
 from ..batch.outputs import output_for
 from ..batch.rows import FRAME_COUNT_COLUMN, PHASE_FRAME, Row, joined, measures_in, remarks_in, standing_row
 from ..batch.tables import RESULTS_TABLE
 from ..pictures import overlay
 from ..privacy import without_paths
 from .atlas import Atlas, labels_alone
+from .cines import EditedCine
 from .plausibility import plausible_shape
 
 THUMBNAIL_PIXELS = 150
@@ -46,6 +48,7 @@ class Member:
     """Why it failed, with the files' full names."""
     thumbnail: bytes = b""
     """A JPEG."""
+    edited_cine: EditedCine | None = None
 
 
 def doubt_about(case: Case, row: Row | None = None) -> str:
@@ -72,7 +75,7 @@ def read_members(atlas: Atlas, cases: Sequence[Case], progress: Progress) -> lis
             cause = str(error) if isinstance(error, InputError) else f"{case.segmentation}: {error!r}"
             cause = "; ".join(cause.splitlines())
             member = Member(case, None, {"status": "failed", "reason": cause}, error=cause)
-        if doubt := doubt_about(case, member.row):
+        if doubt := member.edited_cine.doubt if member.edited_cine else doubt_about(case, member.row):
             reasons = joined(*dict.fromkeys(remarks_in(doubt) + remarks_in(member.row["reason"])))
             member = replace(member, row=member.row | {"status": "review", "reason": reasons}, flagged=True)
         return replace(member, row=member.row | {"reason": without_paths(member.row["reason"], case)})
@@ -86,15 +89,23 @@ def _member(atlas: Atlas, case: Case, room: Semaphore) -> Member:
     standing = Standing(Path(case.segmentation))
     if case.side is None and atlas.sided:
         case = replace(case, side=standing.record.row.get("side"))
+    is_cine, source, cine = FRAME_COUNT_COLUMN in standing.record.row, case, None
+    if is_cine and standing.edited:
+        source = replace(case, segmentation=label_map_of(standing, shown_frame(standing)))
     # A label map is as large as its scan until it is cropped.
     with room:
-        labelled = labels_alone(case, atlas.sought)
+        labelled = labels_alone(source, atlas.sought)
+        if is_cine and standing.edited:
+            cine = EditedCine.of(atlas, case, standing)
     labels = labelled.reference.labels
     shape = plausible_shape(atlas, labelled)
     measures = atlas.anatomy.measure(atlas.template, shape, labels)
-    reasons = [] if standing.is_accepted else list(measures.concerns)
+    concerns = remarks_in(cine.row["reason"]) if cine else measures.concerns
+    reasons = [] if standing.is_accepted else list(concerns)
     row: Row = {"status": "review" if reasons else "ok", "reason": ""} | measures.row
-    if FRAME_COUNT_COLUMN in standing.record.row:
+    if cine:
+        row |= _of_cycle(atlas, cine.row, row) | {NOTE_COLUMN: cine.row[NOTE_COLUMN]}
+    elif is_cine:
         row |= _of_cycle(atlas, standing_row(standing), row)
     if case.side is None and atlas.sided:
         case = replace(case, side=shape.pose.side)
@@ -106,7 +117,7 @@ def _member(atlas: Atlas, case: Case, room: Semaphore) -> Member:
         # A reader's message may quote DICOM tags, so it goes to the terminal and not into the report.
         log.warning("%s: no overlay: %s", case.id, error)
         reasons.append("no overlay: its scan cannot be read")
-    return Member(case, shape, row | {"reason": joined(*reasons)}, thumbnail=thumbnail)
+    return Member(case, shape, row | {"reason": joined(*reasons)}, thumbnail=thumbnail, edited_cine=cine)
 
 
 def _of_cycle(atlas: Atlas, recorded: Row, row: Row) -> Row:
