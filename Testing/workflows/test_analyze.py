@@ -207,18 +207,6 @@ def test_no_segmentation_in_a_results_folder_drops_out_in_silence(results, knee_
     assert "not analysed: 4" in findings.summary[1]
 
 
-def test_a_cines_own_columns_come_through_but_no_stored_measure_does(heart_model_file, results):
-    scan, folder = sitk.ReadImage(heart_model_file.with_name("scan.nrrd")), results.parent
-    sitk.WriteImage(sitk.JoinSeries([scan, scan]), folder / "cine.nii")
-    segment_cases(heart_model_file, [Case("cine", (folder / "cine.nii",))], folder / "beats", workers=1)
-    (case,) = read_cases(folder / "beats")
-    rewrite_record(case, lv_ejection_fraction_percent=55.0, lv_cavity_volume_ml=1.0)
-    (row,) = analyze(heart_model_file, folder / "beats", folder / "out", export=()).rows
-    assert (row["frames"], row["ed_frame"], row["lv_ejection_fraction_percent"]) == (2, 1, 55)
-    assert row["lv_cavity_volume_ml"] > 20
-    assert not [column for column in row if column == "note" or column.endswith("_expected_dice")]
-
-
 def test_labels_with_other_values_are_refused_by_cause_until_they_are_named(knees, knee_model, results):
     case = read_cases(knees)[0]
     labels, folder = read_scan(case.segmentation), results.parent

@@ -12,6 +12,7 @@ from dicom_forms import pictures, save_enhanced
 from FourierSSMLib import Model, accept, analyze, load, segment_cases
 from FourierSSMLib.cli import main
 from FourierSSMLib.core.cases import Case
+from FourierSSMLib.files.provenance import Provenance
 from FourierSSMLib.files.scans import read_scan, write_scan
 from FourierSSMLib.files.segmentations import write_segmentation
 from FourierSSMLib.files.tables import read_table
@@ -114,6 +115,16 @@ def test_a_study_needs_no_series(heart, truths, tmp_path, capsys):
     assert main(["segment", str(MODEL), str(study), "-o", str(tmp_path / "a.seg.nrrd")]) == 0
     said = "".join(capsys.readouterr())
     assert "took series 3" in said and "series 3 was taken" in said
+
+
+def test_a_cines_own_columns_come_through_but_no_stored_measure_does(heart, run, analysed, tmp_path):
+    run(as_cine(heart, tmp_path))
+    record = Provenance.of(output := tmp_path / "out" / "cine.seg.nrrd")
+    replace(record, row=record.row | {LEFT: 55.0, "lv_cavity_volume_ml": 1.0}).save(output)
+    (row,) = analysed().rows
+    assert (row["frames"], row["ed_frame"], row[LEFT]) == (3, 1, 55)
+    assert row["lv_cavity_volume_ml"] == pytest.approx(millilitres(heart.labels[0])[0], abs=0.1)
+    assert not [column for column in row if column == "note" or column.endswith("_expected_dice")]
 
 
 def test_every_edit_of_a_cine_reaches_the_analysis_and_then_the_batch(heart, run, analysed, tmp_path):
