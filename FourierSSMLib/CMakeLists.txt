@@ -7,24 +7,31 @@ slicerMacroBuildScriptedModule(
     __main__.py
     anatomy/__init__.py
     anatomy/base.py
+    anatomy/body_surface.py
     anatomy/femur/__init__.py
     anatomy/femur/bones.py
+    anatomy/femur/doubts.py
     anatomy/femur/frame.py
     anatomy/femur/measures.py
     anatomy/femur/plan.py
     anatomy/femur/sketch.py
+    anatomy/femur/surface.py
     anatomy/generic/__init__.py
     anatomy/generic/alignment.py
     anatomy/heart/__init__.py
     anatomy/heart/chambers.py
+    anatomy/heart/frame.py
     anatomy/heart/function.py
     anatomy/heart/measures.py
     anatomy/heart/plan.py
     anatomy/heart/plots.py
     anatomy/measures.py
     anatomy/size.py
+    anatomy/specimen.py
+    anatomy/stability.py
     anatomy/views.py
     cli/__init__.py
+    cli/accept.py
     cli/analyze.py
     cli/build.py
     cli/complete.py
@@ -42,9 +49,11 @@ slicerMacroBuildScriptedModule(
     core/phases.py
     core/progress.py
     core/settings.py
+    core/spelling.py
     core/workers.py
     correspondence/__init__.py
     correspondence/choice.py
+    correspondence/ends.py
     correspondence/fidelity.py
     correspondence/matching.py
     correspondence/plan.py
@@ -58,23 +67,44 @@ slicerMacroBuildScriptedModule(
     correspondence/stack_tube.py
     files/__init__.py
     files/archive.py
+    files/candidates.py
     files/cases.py
-    files/dicom.py
+    files/dicom/__init__.py
+    files/dicom/assembly.py
+    files/dicom/cines.py
+    files/dicom/headers.py
+    files/dicom/pixels.py
+    files/dicom/segments.py
+    files/dicom/series.py
+    files/dicom/stack.py
     files/folders.py
+    files/imprints.py
     files/inputs.py
+    files/itk_images.py
+    files/kinds.py
     files/label_maps.py
     files/landmarks.py
+    files/locking.py
     files/nifti.py
+    files/nnunet.py
+    files/other_images.py
     files/output.py
     files/provenance.py
+    files/remarks.py
+    files/scan_record.py
     files/scans.py
     files/schema.py
     files/segmentations.py
     files/structures.py
     files/surfaces.py
     files/tables.py
+    files/unused.py
+    files/voxel_data.py
+    files/vrml.py
     files/vtk_io.py
+    files/workbooks.py
     files/writable.py
+    files/zipped.py
     geometry/__init__.py
     geometry/coarse.py
     geometry/cut_end.py
@@ -88,15 +118,22 @@ slicerMacroBuildScriptedModule(
     geometry/repair.py
     geometry/resampling.py
     geometry/sections.py
+    geometry/standard.py
     geometry/tidying.py
+    geometry/twins.py
+    geometry/unlabelled.py
     geometry/volume.py
     model/__init__.py
     model/building.py
+    model/checking.py
     model/labelled.py
     model/migrations.py
     model/model.py
     model/result.py
     model/schema.py
+    model/screening.py
+    model/screening_edges.py
+    model/screening_layout.py
     model/segmenting.py
     model/shaping.py
     model/trained.py
@@ -113,6 +150,7 @@ slicerMacroBuildScriptedModule(
     search/learned/patches.py
     search/learned/point_features.py
     search/learned/pyramid.py
+    search/learned/region.py
     search/learned/search.py
     search/learned/simulation.py
     search/learned/training.py
@@ -120,12 +158,18 @@ slicerMacroBuildScriptedModule(
     search/locating.py
     search/nmi.py
     search/nmi_profiles.py
+    search/padding.py
     search/placing.py
     search/protocol.py
     search/quality/__init__.py
+    search/quality/assessing.py
     search/quality/calibration.py
+    search/quality/estimator.py
     search/quality/metrics.py
     search/quality/review.py
+    search/quality/second_opinion.py
+    search/quality/trials.py
+    search/quality/truth.py
     search/quality/usual.py
     search/slices.py
     search/snake.py
@@ -147,18 +191,24 @@ slicerMacroBuildScriptedModule(
     shapes/template.py
     shapes/training_set.py
     synthetic/__init__.py
+    synthetic/beating_heart.py
     synthetic/heart.py
     synthetic/knee.py
     synthetic/knee_bones.py
     workflows/__init__.py
     workflows/analysis.py
     workflows/batch/__init__.py
+    workflows/batch/accepting.py
     workflows/batch/cine.py
     workflows/batch/cohort.py
     workflows/batch/curve.py
+    workflows/batch/edits.py
     workflows/batch/outputs.py
+    workflows/batch/pages.py
+    workflows/batch/rows.py
     workflows/batch/scan.py
     workflows/batch/scheduling.py
+    workflows/batch/tables.py
     workflows/completion/__init__.py
     workflows/completion/fitting.py
     workflows/completion/fragment.py
@@ -177,17 +227,38 @@ slicerMacroBuildScriptedModule(
     workflows/evaluation/shapes.py
     workflows/export.py
     workflows/pictures.py
+    workflows/privacy.py
     workflows/report/__init__.py
     workflows/report/charts.py
     workflows/report/drawing.py
+    workflows/report/markup.py
+    workflows/report/measures.py
     workflows/report/page.py
+    workflows/report/tables.py
+    workflows/review/__init__.py
+    workflows/review/assets.py
+    workflows/review/lettering.py
+    workflows/review/measure_views.py
+    workflows/review/page.py
+    workflows/review/places.py
+    workflows/review/sheet.py
     workflows/statistics/__init__.py
+    workflows/statistics/atlas.py
+    workflows/statistics/cines.py
+    workflows/statistics/columns.py
     workflows/statistics/comparison.py
     workflows/statistics/design.py
     workflows/statistics/findings.py
+    workflows/statistics/listing.py
     workflows/statistics/members.py
     workflows/statistics/permutation.py
+    workflows/statistics/plausibility.py
+    workflows/statistics/regression.py
     workflows/statistics/scores.py
+    workflows/statistics/sentences.py
+    workflows/statistics/separation.py
+    workflows/statistics/shuffles.py
     workflows/statistics/symmetry.py
+    workflows/statistics/variation.py
   WITH_SUBDIR
   )

@@ -28,8 +28,8 @@ class Experiment:
     values: dict[str, int]
     """Each structure's value in the test table's labels."""
     options: dict = field(default_factory=dict)
-    every: int = 1
-    """Train on only every nth case; a subject's phases count as one."""
+    subjects: slice | None = None
+    """Train on only these cases of the table; a subject's phases count as one."""
 
     @property
     def table(self) -> Path:
@@ -43,14 +43,18 @@ class Experiment:
     def specs(self) -> list[str]:
         return [f"{name}={value}" for name, value in self.values.items()]
 
+    @property
+    def training(self) -> list[Case]:
+        cases = read_cases(data_folder() / self.train)
+        units = [case.subject if case.phase else case.id for case in cases]
+        kept = list(dict.fromkeys(units))[self.subjects or slice(None)]
+        return [case for case, unit in zip(cases, units, strict=True) if unit in kept]
+
     def model_file(self, left_out: Case | None = None) -> Path:
         path = model_folder() / f"{self.name}{'-without-' + left_out.id if left_out else ''}.fssm"
         if not path.exists():
             began = time.perf_counter()
-            cases = [case for case in read_cases(data_folder() / self.train) if case != left_out]
-            units = [case.subject if case.phase else case.id for case in cases]
-            kept = list(dict.fromkeys(units))[:: self.every]
-            cases = [case for case, unit in zip(cases, units, strict=True) if unit in kept]
+            cases = [case for case in self.training if case != left_out]
             build(cases, **{"structures": self.values, **self.options}).save(path)
             print(f"Built {path.stem} from {len(cases)} cases in {time.perf_counter() - began:.0f} s", flush=True)
         return path
@@ -63,6 +67,8 @@ class Experiment:
 
 
 _HIPPOCAMPUS = {"anterior": 1, "posterior": 2}
+_ABDOMEN = {"liver": 1, "right_kidney": 2, "left_kidney": 3, "spleen": 4}
+_NECK = {"mandible": 1, "brainstem": 2, "right_parotid": 3, "left_parotid": 4}
 _SHAPES_ONLY = {"anatomy": "distal-femur", "structures": {"femur": 1}}
 EXPERIMENTS = {
     experiment.name: experiment
@@ -73,10 +79,13 @@ EXPERIMENTS = {
         Experiment("heart", "heart/train.csv", "heart/test.csv", {"rv": 1, "myocardium": 2, "lv": 3}),
         Experiment("hippocampus", "hippocampus/train.csv", "hippocampus/test.csv", _HIPPOCAMPUS),
         Experiment("hippocampus-large", "hippocampus/train-large.csv", "hippocampus/test.csv", _HIPPOCAMPUS),
+        Experiment("abdomen", "abdomen/train.csv", "abdomen/test.csv", _ABDOMEN),
+        Experiment("head-neck", "head-neck/train.csv", "head-neck/test.csv", _NECK),
+        Experiment("left-atrium", "left-atrium/train.csv", "left-atrium/test.csv", {"atrium": 1}),
     )
 }
 EXPERIMENTS |= {
-    name + suffix: replace(EXPERIMENTS[name], name=name + suffix, every=5, options=options)
-    for name in ("heart", "hippocampus")
+    name + suffix: replace(EXPERIMENTS[name], name=name + suffix, subjects=slice(0, 5 * step, step), options=options)
+    for name, step in {"heart": 5, "hippocampus": 5, "abdomen": 2, "head-neck": 4, "left-atrium": 3}.items()
     for suffix, options in (("-5", {}), ("-5-plain", {"enlarge": "none"}))
 }

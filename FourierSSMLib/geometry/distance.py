@@ -1,4 +1,4 @@
-"""Exact distances from points to a triangle mesh."""
+"""Distances from points to a triangle mesh, or to a mask's edge."""
 
 import numpy as np
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
@@ -7,6 +7,7 @@ from vtkmodules.vtkCommonDataModel import vtkStaticCellLocator
 from vtkmodules.vtkFiltersCore import vtkImplicitPolyDataDistance
 
 from .mesh import Mesh
+from .volume import Volume
 
 
 class SurfaceFinder:
@@ -34,3 +35,8 @@ class SurfaceFinder:
             locator.FindClosestPoint(point, place, face, reference(0), reference(0.0))
             faces.append(int(face))
         return found, self._faces[faces]
+
+
+def edge_points(mask: Volume) -> np.ndarray:
+    """(n, 3) the centres of the faces between a mask's voxels and the others."""
+    return mask.to_world(np.vstack([np.argwhere(np.diff(mask.voxels, axis=n)) + np.eye(3)[n] / 2 for n in range(3)]))

@@ -129,3 +129,8 @@ class Volume:
             cval=outside or 0,
         )
         return grid.with_voxels(voxels)
+
+
+def dice(ours: np.ndarray, theirs: np.ndarray) -> float:
+    """Of two masks, or of a mask and probabilities; 0 if both are empty."""
+    return float(2 * np.sum(ours * theirs) / (ours.sum() + theirs.sum() + 1e-9))

@@ -16,12 +16,12 @@ from ..core.progress import Progress, silent
 from ..core.settings import Settings
 from ..files.structures import Wanted
 from ..geometry.pose import Pose
-from ..search.learned.encoding import Encoding
-from ..search.learned.point_features import PointFeatures
 from ..search.learned.simulation import simulate_ct
 from ..search.learned.training import Scanned, Trainer
 from ..search.nmi_profiles import learn_profiles
-from ..search.quality.calibration import calibrate
+from ..search.quality.calibration import Calibration
+from ..search.quality.trials import run_trials
+from ..search.quality.usual import UsualLook
 from ..shapes.enlargement import DEFAULT, check_enlargement, shape_space
 from ..shapes.space import ShapeSpace
 from ..shapes.template import Shape, Template
@@ -33,6 +33,8 @@ from .shaping import training_shapes
 
 SIMULATED_SCANS = 20
 """About as many as users label."""
+SCANS_PER_EFFORT = 100
+"""A very short training could not use them all."""
 FEWEST_SCANS = 3
 """With fewer, the networks learn one scanner's look and little else."""
 
@@ -82,19 +84,27 @@ def train(training: TrainingSet, settings: Settings, progress: Progress = silent
     space = shape_space(points, template, settings.enlarge, settings.modes, random)
     pairs = list(zip(shapes, landmarks, strict=True))
     imaged = [(case, *pair) for case, pair in zip(training.cases, pairs, strict=True) if case.scans]
-    profiles = None
+    profiles, subjects = None, [case.case.subject for case in training.cases]
     if len(imaged) > 1:
         profiles = learn_profiles(template, [shape for _, shape, _ in imaged], [case.scans for case, *_ in imaged])
-    scanned = [Scanned(case.scans[0], case.reference.labels, shape, own) for case, shape, own in imaged]
+    scanned = [
+        Scanned(case.scans[0], case.reference.labels, shape, own, case.case.subject) for case, shape, own in imaged
+    ]
     if not scanned:
         log.info("No case has a scan, so the search is learned from CT simulated from the shapes.")
-        scanned = _simulated(template, shapes, random, progress)
+        scanned = _simulated(template, shapes, subjects, settings.effort, random, progress)
     elif len(scanned) < FEWEST_SCANS:
         log.warning("Only %d of the cases had a scan, which is little to learn the search from.", len(scanned))
-    encoding = Encoding()
-    features = PointFeatures(template, space.mean, encoding.codes)
-    trainer = Trainer(scanned, features, space, encoding, progress, settings.effort)
+    trainer = Trainer.of(scanned, template, space, progress, settings.effort)
     learned = trainer.train(random, simulated=not imaged)
+    sided = anatomy.sided or any(shape.pose.mirrored for shape in shapes)
+
+    def space_without(held_out: set[str]) -> ShapeSpace:
+        others = points[[subject not in held_out for subject in subjects]]
+        return shape_space(others, template, settings.enlarge, settings.modes, random)
+
+    look = UsualLook.of(trainer.examples, template, learned.viewpoint.resolution)
+    calibration = Calibration(look, run_trials(trainer, space_without, sided, random))
     return Model(
         settings=replace(
             settings,
@@ -110,19 +120,25 @@ def train(training: TrainingSet, settings: Settings, progress: Progress = silent
         coverage=np.mean([shape.seen for shape in shapes], 0),
         case_count=len(shapes),
         image_count=len(imaged),
-        sided=anatomy.sided or any(shape.pose.mirrored for shape in shapes),
+        sided=sided,
         learned=learned,
-        calibration=calibrate(learned, trainer, random),
+        calibration=calibration,
         profiles=profiles,
     )
 
 
 def _simulated(
-    template: Template, shapes: Sequence[Shape], random: np.random.Generator, progress: Progress
+    template: Template,
+    shapes: Sequence[Shape],
+    subjects: Sequence[str],
+    effort: float,
+    random: np.random.Generator,
+    progress: Progress,
 ) -> list[Scanned]:
     def scanned(number: int, random: np.random.Generator) -> Scanned:
         shape = Shape(shapes[number].points, ~template.cut_cap, Pose.identity())
-        return Scanned(*simulate_ct(template, shape, random), shape, {})
+        return Scanned(*simulate_ct(template, shape, random), shape, {}, subjects[number])
 
-    order = np.resize(random.permutation(len(shapes)), SIMULATED_SCANS).tolist()
+    count = int(np.clip(effort * SCANS_PER_EFFORT, FEWEST_SCANS, SIMULATED_SCANS))
+    order = np.resize(random.permutation(len(shapes)), count).tolist()
     return seeded_in_threads([partial(scanned, number) for number in order], random, "Simulating CT", progress)

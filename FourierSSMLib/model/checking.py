@@ -21,6 +21,9 @@ from ..search.learned.locator import Locator
 from ..search.learned.network import Network
 from ..search.learned.patches import Patch
 from ..search.nmi_profiles import PROFILE_POINTS
+from ..search.quality.calibration import Calibration
+from ..search.quality.estimator import TERMS
+from ..search.quality.usual import PROFILE
 from ..shapes.space import ShapeSpace
 from ..shapes.template import Shape, Template
 from .trained import TrainedModel
@@ -29,7 +32,7 @@ Faults = Iterator[str]
 """Only the first is ever taken, so each check may rely on those before it."""
 
 POSITIVE = re.compile(
-    r"variances|case_count|value|resolution|reach|cell|step|levels|band|most_voxels|\w+_(stride|per_cell)"
+    r"variances|case_count|value|resolution|reach|cell|usual_score|step|levels|band|most_voxels|\w+_(stride|per_cell)"
 )
 """Fields of these names are sizes or divisors, wherever they stand."""
 MAY_HOLD_NAN = "profiles.views"
@@ -122,12 +125,31 @@ def _(model: TrainedModel) -> Faults:
         learned.first_pass.window.patch,
         learned.second_pass.window.patch,
     ]
+    if learned.second_opinion:
+        patches.append(learned.second_opinion.patch)
+        fits = _outputs(learned.second_opinion.network) == classes
+        yield from _require(fits, "learned.second_opinion is for other structures")
+    yield from _calibration_misfits(model.calibration, len(template.structures))
     levels = len(learned.viewpoint.encoding.levels)
     yield from _require(all(len(one.offsets) == levels for one in patches), "learned has a patch for other levels")
     if model.profiles:
         yield from _indices("profiles.index", model.profiles.index, points, None)
         for view in model.profiles.views:
             yield from _array("profiles.views", view, "f", None, len(model.profiles.index), PROFILE_POINTS)
+
+
+def _calibration_misfits(calibration: Calibration, structures: int) -> Faults:
+    look, trials = calibration.look, calibration.trials
+    yield from _array("calibration.look.contrasts", look.contrasts, "f", None, structures * len(PROFILE))
+    for values in (look.outside, look.sharpness):
+        yield from _array("calibration.look", values, "f", structures) if values is not None else ()
+    if trials:
+        yield from _array("calibration.trials.dice", trials.dice, "f", None, structures)
+        yield from _array("calibration.trials.error_ratios", trials.error_ratios, "f", *trials.dice.shape, None)
+        complete = trials.error_ratios.size and all(metric in trials.metrics for metric, _ in TERMS.values())
+        yield from _require(complete, "calibration.trials lacks some values")
+        for values in trials.metrics.values():
+            yield from _array("calibration.trials.metrics", values, "f", *trials.dice.shape)
 
 
 @_misfits.register

@@ -67,6 +67,19 @@ def _model_2(tree: Tree) -> Tree:
         "voxels_per_cell": 3.5,
         "most_upsampling": 2,
         "tissue_stride": 7,
+        "close_margin": None,
+    }
+    usual, outside = model["calibration"]["usual"], np.ones(len(template["structures"]))
+    learned["locator"]["usual_score"], learned["second_opinion"] = max(usual["recognised"], 1e-6), None
+    model["calibration"] = {
+        "look": {
+            "contrasts": usual["profile"],
+            "outside": usual["outside"] * outside,
+            "glare": usual["glare"],
+            "sharpness": None,
+        },
+        "trials": None,
+        "untried_error_scale": model["calibration"]["error_per_deviation"],
     }
     return model
 

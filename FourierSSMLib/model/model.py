@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..core.errors import InputError
 from ..core.settings import SEARCHES
 from ..files.landmarks import check_landmarks_in_scan, landmarks_name, read_landmarks
@@ -51,7 +53,7 @@ class Model(TrainedModel):
         scan, clicks = read_scan(image, series), None
         if landmarks is not None and self.landmarks:
             clicks = read_landmarks(landmarks, list(self.landmarks))
-            check_landmarks_in_scan(clicks, scan, landmarks_name(landmarks))
+            check_landmarks_in_scan(clicks, scan.block_at(np.array(list(clicks.values()))), landmarks_name(landmarks))
         elif landmarks is not None:
             log.warning("This model was built without landmarks, so it finds the anatomy by itself.")
         if not isinstance(other_images, list | tuple):
@@ -73,7 +75,10 @@ class Model(TrainedModel):
         """An existing segmentation as points that correspond to this model's."""
         return matched_shape(self.template, self.pca.mean, self.settings, self.landmarks, labelled)
 
-    def save(self, path: str | Path) -> None:
+    def save(self, path: str | Path, overwrite: bool = False) -> None:
+        """An unedited model at `path` is replaced; any other file only with `overwrite`."""
+        if not overwrite:
+            MODEL_FILE.refuse_replacing(path)
         MODEL_FILE.write(path, self)
 
 

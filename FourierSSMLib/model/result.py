@@ -17,7 +17,7 @@ from ..anatomy.specimen import Specimen
 from ..anatomy.stability import Perturbations
 from ..core.errors import InputError
 from ..files.landmarks import read_points
-from ..files.scans import Scan
+from ..files.scan_record import Scan
 from ..files.segmentations import write_segmentation
 from ..files.surfaces import write_surface
 from ..geometry.reference import Reference
@@ -59,9 +59,9 @@ class Result:
         return self.assessment.doubting(*self.measurements.concerns)
 
     @property
-    def expected_dice(self) -> dict[str, float | None]:
-        """By structure: the Dice that it would probably score against careful labels. None if the model cannot say."""
-        return {one.name: self.assessment.expected_dice.get(one.name) for one in self.model.structures}
+    def expected_dice(self) -> dict[str, float]:
+        """By structure: the Dice that it would probably score against labels drawn like the training ones."""
+        return dict(self.assessment.expected_dice)
 
     @property
     def side(self) -> str | None:
@@ -113,7 +113,8 @@ class Result:
     def measurements(self) -> Measures:
         """The measures, with the points that each was taken between and why any is missing or in doubt."""
         template, labels = self.model.template, StandardLabels.of(self._reference.labels)
-        moves = Perturbations(labels.placement.to_frame(self.fitted_points), template.owner, self.uncertainty)
+        deviation = self.uncertainty * self.model.calibration.typical_error[template.owner]
+        moves = Perturbations(labels.placement.to_frame(self.fitted_points), template.owner, deviation)
         anatomy = self.model.anatomy
         measures = anatomy.examine(Specimen(template, labels, self.side == "left", lambda: self._matched, moves))
         for structure in range(len(template.structures)):

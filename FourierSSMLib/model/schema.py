@@ -16,11 +16,13 @@ from ..search.learned.encoding import Codes, Encoding, GreyMapping
 from ..search.learned.locator import Locator, Overview
 from ..search.learned.network import Network
 from ..search.learned.patches import Patch
+from ..search.learned.region import RegionClassifier
 from ..search.learned.search import LearnedSearch, Viewpoint
 from ..search.learned.voxels import VoxelClassifier, Window
 from ..search.nmi_profiles import MeanProfiles
-from ..search.quality.metrics import QualityMetrics
-from ..search.quality.usual import Calibration
+from ..search.quality.calibration import Calibration
+from ..search.quality.trials import Trials
+from ..search.quality.usual import UsualLook
 from ..shapes.space import ShapeSpace
 from ..shapes.template import Shape, Template
 from .migrations import MODEL_MIGRATIONS, SHAPE_MIGRATIONS
@@ -96,6 +98,7 @@ OVERVIEW = record(
     voxels_per_cell=NUMBER,
     most_upsampling=NUMBER,
     tissue_stride=WHOLE,
+    close_margin=optional(NUMBER),
 )
 NETWORK = record(Network, weights=ARRAYS, biases=ARRAYS, exclusive=FLAG)
 PATCH = record(Patch, offsets=ARRAYS)
@@ -108,18 +111,17 @@ LEARNED = record(
     stages=many(record(BoundaryStage, reach=NUMBER, steps=ARRAY, patch=PATCH, network=NETWORK)),
     first_pass=VOXEL_PASS,
     second_pass=VOXEL_PASS,
-    locator=record(Locator, cell=NUMBER, parts=ARRAY, network=NETWORK, orientations=ARRAY, overview=OVERVIEW),
+    locator=record(
+        Locator, cell=NUMBER, parts=ARRAY, network=NETWORK, orientations=ARRAY, overview=OVERVIEW, usual_score=NUMBER
+    ),
+    second_opinion=optional(record(RegionClassifier, patch=PATCH, network=NETWORK)),
     simulated=FLAG,
 )
-METRICS = record(
-    QualityMetrics,
-    recognised=NUMBER,
-    edge_doubt=NUMBER,
-    expected_dice=NUMBER,
-    oddness=NUMBER,
-    outside=NUMBER,
-    glare=NUMBER,
-    profile=ARRAY,
+CALIBRATION = record(
+    Calibration,
+    look=record(UsualLook, contrasts=ARRAY, outside=ARRAY, glare=NUMBER, sharpness=optional(ARRAY)),
+    trials=optional(record(Trials, dice=ARRAY, metrics=named(ARRAY), error_ratios=ARRAY)),
+    untried_error_scale=NUMBER,
 )
 MODEL = record(
     TrainedModel,
@@ -133,7 +135,7 @@ MODEL = record(
     image_count=WHOLE,
     sided=FLAG,
     learned=LEARNED,
-    calibration=record(Calibration, usual=METRICS, error_per_deviation=NUMBER),
+    calibration=CALIBRATION,
     profiles=optional(record(MeanProfiles, index=ARRAY, step=NUMBER, views=ARRAYS)),
 )
 

@@ -14,10 +14,13 @@ from ..search.learned.search import LearnedSearch
 from ..search.nmi import NmiSearch
 from ..search.nmi_profiles import MeanProfiles
 from ..search.protocol import Search
-from ..search.quality.usual import Calibration
+from ..search.quality.calibration import Calibration
 from ..search.snake import SnakeSearch
 from ..shapes.space import ShapeSpace
 from ..shapes.template import Template
+
+WEAK_DICE = 0.75
+"""With a mean below this, many results are too poor to measure."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,5 +86,25 @@ class TrainedModel:
             "Correspondence": f"{self.settings.correspondence}: {stack}{len(self.template.owner)} points",
             "Modes": f"{self.space.rank} (enlargement: {self.settings.enlarge}); {self.pca.rank} in the PCA model",
             "Searches": ", ".join(self.searches) + simulated,
+            **self._expectations(),
             **({f"Landmark {name}": hint for name, hint in self.hints.items()} or {"Landmarks": "none"}),
         }
+
+    @property
+    def expected_dice(self) -> dict[str, float]:
+        """Each structure's mean Dice on new scans with no clicks. Empty if no subject could be held out to tell."""
+        mean = self.calibration.mean_dice
+        return {} if mean is None else {one.name: float(dice) for one, dice in zip(self.structures, mean, strict=True)}
+
+    def _expectations(self) -> dict[str, str]:
+        trials = self.calibration.trials
+        if not trials:
+            return {"Expected Dice": "unknown; build it again, from two or more subjects, to find out"}
+        scans = (
+            "simulated scans, which are easier than real ones" if self.learned.simulated else "scans, with no clicks"
+        )
+        lines = {"Tried on": f"{len(trials.dice)} unseen {scans}"}
+        for name, dice in self.expected_dice.items():
+            weak = "; weak, so check every result or label more cases" if dice < WEAK_DICE else ""
+            lines[f"Expected Dice of {name}"] = f"{dice:.2f} on new scans{weak}"
+        return lines

@@ -7,6 +7,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 from scipy.special import logit
 
+from ..geometry.distance import edge_points
 from ..geometry.mesh import Mesh, radius_of
 from ..geometry.tidying import bounds
 from ..geometry.volume import Volume
@@ -71,7 +72,7 @@ def corrected_labels(
     labels, shells = labels.with_voxels(labels.voxels.copy()), range(len(template.structures))
     for click in clicks if labels.voxels.any() else ():
         whole = labels.cropped(bounds(labels.voxels > 0, 1))
-        edges = (_edge_points(whole.with_voxels(template.filled(whole.voxels, shell))) for shell in shells)
+        edges = (edge_points(whole.with_voxels(template.filled(whole.voxels, shell))) for shell in shells)
         gaps = [np.linalg.norm(edge - click, axis=1).min(initial=np.inf) for edge in edges]
         structure = int(np.argmin(gaps))
         reach = float(_reach(gaps[structure], radius))
@@ -96,11 +97,6 @@ def corrected_labels(
 def _reach(move: np.ndarray, radius: float) -> np.ndarray:
     """Millimetres round a click that it may change: enough for the change to stay smooth."""
     return NARROWEST * radius + WIDTH_PER_MOVE * move
-
-
-def _edge_points(mask: Volume) -> np.ndarray:
-    """(n, 3) the centres of the faces between a mask's voxels and the others."""
-    return mask.to_world(np.vstack([np.argwhere(np.diff(mask.voxels, axis=n)) + np.eye(3)[n] / 2 for n in range(3)]))
 
 
 def _depth(inside: np.ndarray, spacing: np.ndarray) -> np.ndarray:

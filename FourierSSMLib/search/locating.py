@@ -1,6 +1,7 @@
 """Where to start when nobody has clicked: the locator's search over places, orientations and sides."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -9,8 +10,10 @@ from ..core.errors import InputError
 from ..geometry.mesh import unit
 from ..geometry.pose import Pose
 from ..geometry.volume import Volume
+from ..shapes.template import Template
 from .learned.locator import CELLS_PER_RADIUS, Detection, Locator, distinct
-from .placing import Start
+from .placing import SURPRISE, Start
+from .slices import slices_of
 
 CONVINCING = 0.6
 """A detection with this share of the training scans' score ends the search."""
@@ -38,31 +41,57 @@ OTHER_SIDE = np.array([[-1], [1], [1]])
 @dataclass(frozen=True)
 class Detector:
     locator: Locator
-    picture: Volume
-    """The scan as the locator sees it."""
-    usual_score: float
-    across: np.ndarray | None
-    """The normal of slices that the frame's z must follow."""
+    scan: Volume
+    template: Template
     sided: bool
 
+    @cached_property
+    def picture(self) -> Volume:
+        """The whole scan as the locator sees it."""
+        return self.locator.picture(self.scan)
+
+    @cached_property
+    def across(self) -> np.ndarray | None:
+        """The normal of slices that the frame's z must follow."""
+        return slices_of(self.scan, self.template).fixed_axis
+
+    def recognition(self, pose: Pose) -> float:
+        """The locator's score at a pose, as a share of what its training scans get."""
+        return self.locator.scored(self._picture_at(pose), pose)[0] / self.locator.usual_score
+
+    def _picture_at(self, pose: Pose) -> Volume:
+        """A close look, if the locator has learned from those."""
+        return (
+            self.locator.overview.close(self.scan, pose.to_world(self.locator.parts), self.locator.cell) or self.picture
+        )
+
     def starts(self, side: str | None, name: str) -> list[Start]:
-        """The likeliest pose; its mirror image, unless that is ruled out; and if it is doubtful, its rivals."""
+        """The likeliest pose; its mirror image, unless that is ruled out; and if it is doubtful, its rivals.
+
+        A given side is favoured, but the other is tried too, since users and tables do get it wrong.
+        """
         detections = self._detections()
         if self.sided:
             detections = self._one_of_a_pair(detections, side, name)
         best, chosen = detections[0], []
-        for mirrored in [side == "left"] if side else [False, True]:
+        for mirrored in (False, True):
             one = next((one for one in detections if one.pose.mirrored == mirrored), None)
             if one is None and self.sided:
                 one = self._settled(Pose(best.pose.axes * OTHER_SIDE, best.pose.origin))
             if one is not None and (self.sided or one.score >= MIRROR_SHARE * best.score):
                 chosen.append(one)
-        for one in detections if best.score < CONVINCING * self.usual_score and not side else ():
+        for one in detections if best.score < CONVINCING * self.locator.usual_score and not side else ():
             alike = (other.pose.origin for other in chosen if other.pose.mirrored == one.pose.mirrored)
             new = all(np.linalg.norm(one.pose.origin - origin) > NEW_PLACE * self.locator.cell for origin in alike)
             if new and len(chosen) < MOST_STARTS:
                 chosen.append(one)
-        starts = [Start(one.pose, LOCATOR_WEIGHT * (best.score - one.score) / self.usual_score) for one in chosen]
+        starts = []
+        for one in chosen:
+            start = Start(one.pose, LOCATOR_WEIGHT * (best.score - one.score) / self.locator.usual_score)
+            if side and one.pose.side != side:
+                note = f"it is shaped like a {one.pose.side} one, though the side was given as {side}"
+                start = Start(one.pose, start.penalty + SURPRISE, note)
+            starts.append(start)
         return sorted(starts, key=lambda start: start.penalty)
 
     def _detections(self) -> list[Detection]:
@@ -78,7 +107,7 @@ class Detector:
             peaks.sort(key=lambda peak: -peak.score)
             detections += [self._settled(peak.pose) for peak in peaks[:FOLLOWED_PEAKS]]
             detections.sort(key=lambda detection: -detection.score)
-            if detections[0].score > CONVINCING * self.usual_score:
+            if detections[0].score > CONVINCING * self.locator.usual_score:
                 break
         return detections
 
@@ -91,10 +120,11 @@ class Detector:
 
     def _settled(self, pose: Pose) -> Detection:
         """Let the patches under a pose move it until they agree with it."""
+        picture = self._picture_at(pose)
         for _ in range(SETTLING_STEPS):
-            pose = self.locator.scored(self.picture, pose)[1]
+            pose = self.locator.scored(picture, pose)[1]
             pose = Pose(self._level(pose.axes), pose.origin)
-        return Detection(pose, self.locator.scored(self.picture, pose)[0])
+        return Detection(pose, self.locator.scored(picture, pose)[0])
 
     def _level(self, axes: np.ndarray) -> np.ndarray:
         """The nearest orientation whose z lies across the slices."""
@@ -112,7 +142,7 @@ class Detector:
         beside = [
             one
             for one, offset in zip(detections, offsets, strict=True)
-            if one.score > np.multiply(PARTNER_SHARES, (best.score, self.usual_score)).max()
+            if one.score > np.multiply(PARTNER_SHARES, (best.score, self.locator.usual_score)).max()
             and abs(offset[0]) > max(apart, np.linalg.norm(offset[1:]))
         ]
         if not beside:

@@ -43,6 +43,10 @@ class Slices:
         """Which LPS points the scan says something about."""
         return self.scan.contains(points)
 
+    def searched(self, finest: Volume) -> Volume:
+        """The grid within which points are searched from, given a pyramid's finest level."""
+        return self.scan
+
     def spacing(self, volume: Volume, wanted: float, most_upsampling: float) -> np.ndarray:
         """Per array axis, the voxel size at which to look at the scan, or at labels on its grid."""
         return np.maximum(wanted, volume.spacing / most_upsampling)
@@ -102,6 +106,9 @@ class SeparateSlices(Slices):
         return np.where(
             np.arange(3) == volume.thick_axis, volume.spacing, super().spacing(volume, wanted, most_upsampling)
         )
+
+    def searched(self, finest: Volume) -> Volume:
+        return finest
 
     def bordered(self, level: Volume) -> Volume:
         """A stack ends where the anatomy does, which is worth seeing: add a black slice at either end."""

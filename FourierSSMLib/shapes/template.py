@@ -95,6 +95,15 @@ class Template:
         faces = np.where((self.owner[faces[:, :1]] == structure) != mirrored, faces, faces[:, ::-1])
         return Mesh(points[members], np.searchsorted(members, faces))
 
+    def short_of_cut_caps(
+        self, points: np.ndarray, structure: int, heights: np.ndarray, margin: float = 0
+    ) -> np.ndarray:
+        """Which `heights` along the frame's z lie within a shape's modelled part of a structure, by `margin` mm."""
+        own = self.owner == structure
+        caps, middle = points[own & self.cut_cap, 2], points[own, 2].mean()
+        top, bottom = caps[caps > middle].min(initial=np.inf), caps[caps < middle].max(initial=-np.inf)
+        return (heights <= top - margin) & (heights >= bottom + margin)
+
     def labels(self, points: np.ndarray, grid: Volume) -> Volume:
         """Paint the shells, given in LPS, on a grid: n for the nth structure."""
         labels = np.zeros(grid.voxels.shape, np.uint8)

@@ -96,7 +96,7 @@ def test_a_scan_without_the_usual_anatomy_is_never_ok(knee_model, result, case, 
 
 def test_half_a_femur_is_flagged_and_less_certain_where_it_is_missing(knee_model, result):
     scan = result.scan.ordered_like()
-    middle = round(scan.to_index(result.points.mean(0))[2])
+    middle = round(scan.to_index(result.fitted_points.mean(0))[2])
     half = knee_model.segment(scan.cropped(np.s_[0:, 0:, middle:]), side=result.side)
     assert "outside the scan" in half.review.reason
     assert np.median(half.uncertainty[~half.shape.seen]) > 1.5 * np.median(half.uncertainty[half.shape.seen])
@@ -117,8 +117,8 @@ def test_a_correction_draws_surface_and_labels_through_the_point_and_leaves_the_
     assert corrected.indexed.sample(np.array([click - 2 * normal, click + 2.5 * normal]), 0).tolist() == [1, 0]
     changed = result.scan.to_world(np.argwhere(corrected.indexed.voxels != result.indexed.voxels))
     assert KDTree([click]).query(changed)[0].max() < 30
-    far = np.linalg.norm(result.points - click, axis=1) > 35
-    assert np.allclose(corrected.points[far], result.points[far])
+    far = np.linalg.norm(result.fitted_points - click, axis=1) > 35
+    assert np.allclose(corrected.fitted_points[far], result.fitted_points[far])
 
 
 def test_a_saved_model_gives_the_same_result_and_names_no_case(knee_model, result, case, knees, tmp_path):

@@ -108,10 +108,10 @@ def test_contours_follow_each_slices_own_shift(segmented):
 @with_and_without_clicks
 def test_points_follow_each_slices_own_shift(segmented, clicked):
     for stack in segmented[clicked]:
-        points = stack.in_stack(stack.result.points)
+        points = stack.in_stack(stack.result.fitted_points)
         # All the points together are lopsided towards the right ventricle, so take the left cavity's.
         cavity = {tuple(point) for point in stack.result.contours["left_ventricle"].reshape(-1, 3)}
-        points = points[[tuple(point) in cavity for point in stack.result.points]]
+        points = points[[tuple(point) in cavity for point in stack.result.fitted_points]]
         centres = {n: points[points[:, 2].round() == n, :2].mean(0) for n in stack.slices[1:-1]}
         assert_follows_the_shifts(stack, centres, 0.8)
 

@@ -129,7 +129,7 @@ def _draw(
 ) -> Batch:
     """Features and targets from one made-up fit that is about as wrong as the fits that this stage will meet."""
     shape, pose, template = example.shape, example.shape.pose, point_features.template
-    usable = np.flatnonzero(shape.seen & ~template.cut_cap & pyramid.slices.shows(pose.to_world(points)))
+    usable = np.flatnonzero(shape.seen & ~template.cut_cap & pyramid.searchable(pose.to_world(points)))
     index = random.choice(usable, DRAW_POINTS) if len(usable) else usable
     points, axes, context = _surroundings(pyramid, point_features, points, pose, index, reach, random)
     expected = np.einsum("ni,ni->n", shape.points[index] - points, axes[:, 0])

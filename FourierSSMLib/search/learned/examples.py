@@ -25,7 +25,8 @@ class Example:
     """The same on a finer grid, without the voxels' steps."""
     shape: Shape
     pyramids: tuple[Pyramid, ...]
-    """The ways in which this scan might reach the search."""
+    """The ways in which this scan might reach the search; the last is with no clicks."""
+    subject: str
 
 
 def random_motion(random: np.random.Generator, centre: np.ndarray, turn: float, shift: float, slices: Slices) -> Pose:

@@ -51,7 +51,7 @@ def fit_learned(
     template = point_features.template
     for stage in stages:
         for repeat in range(REPEATS):
-            index = np.flatnonzero(~template.cut_cap & pyramid.slices.shows(fit.pose.to_world(fit.points)))
+            index = np.flatnonzero(~template.cut_cap & pyramid.searchable(fit.pose.to_world(fit.points)))
             if not free:
                 index = index[_some(index, len(fit.points), repeat)]
             if len(index) < FEWEST_POINTS:

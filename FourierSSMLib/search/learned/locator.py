@@ -1,7 +1,7 @@
 """Finding the anatomy with no clicks: a network says which part of it a patch shows, and the patches vote."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -23,6 +23,8 @@ DRAW_POINTS = 150
 """Samples near the anatomy from each draw of a scan, with half as many from anywhere in it."""
 LOOKALIKES = {"none": 0.76, "flipped": 0.12, "negative": 0.06, "scaled": 0.06}
 """The shares of draws that show the right place in a wrong way, which is not the anatomy."""
+CLOSE_DRAWS = 0.4
+"""The share of draws from a close look. The others, from whole scans, show more of what is not the anatomy."""
 WRONG_SCALES = (0.45, 2.2)
 PROBE_SPACING = 1.3
 """Cells between the patches that are tried: about a dozen still fall on the anatomy's every side."""
@@ -60,6 +62,16 @@ class Overview:
     most_upsampling: float = 2
     tissue_stride: int = 7
     """Every nth voxel is sample enough for the grey scale."""
+    close_margin: float | None = 3
+    """Cells round the parts that a close look holds, with a grey scale of its own: as far as the patch reaches.
+    None if the locator only ever saw whole scans."""
+
+    def close(self, scan: Volume, parts: np.ndarray, cell: float) -> Volume | None:
+        """The neighbourhood of the parts, given in LPS, so that nothing far from the anatomy sets its brightness."""
+        if self.close_margin is None:
+            return None
+        near = scan.cropped(scan.window(parts, self.close_margin * cell))
+        return self.of(near, cell) if near.voxels.size else None
 
     def of(self, scan: Volume, cell: float) -> Volume:
         """The scan, coarse and as bytes."""
@@ -88,6 +100,8 @@ class Locator:
     orientations: np.ndarray
     """(h, 3, 3) the axes that the training scans had, thinned out."""
     overview: Overview
+    usual_score: float
+    """What it gives its own training scans."""
 
     def picture(self, scan: Volume) -> Volume:
         return self.overview.of(scan, self.cell)
@@ -140,10 +154,14 @@ def train_locator(
     )
     parts = np.unique(np.round(point_features.mean[shown >= min(0.5, np.median(shown))] / cell), axis=0) * cell
     tree, overview = KDTree(parts), Overview()
-    pictures = [overview.of(example.scan, cell) for example in examples]
+    wholes = [overview.of(example.scan, cell) for example in examples]
+    closes = [
+        overview.close(example.scan, example.shape.pose.to_world(parts), cell) or whole
+        for example, whole in zip(examples, wholes, strict=True)
+    ]
 
     def one(number: int) -> Batch:
-        picture, pose = pictures[number], examples[number].shape.pose
+        picture, pose = (closes if random.random() < CLOSE_DRAWS else wholes)[number], examples[number].shape.pose
         slices = examples[number].pyramids[0].slices
         close = parts[random.integers(len(parts), size=DRAW_POINTS)] + random.normal(0, 0.5 * cell, (DRAW_POINTS, 3))
         anywhere = random.uniform(-0.5, np.array(picture.voxels.shape) - 0.5, (DRAW_POINTS // 2, 3))
@@ -165,7 +183,9 @@ def train_locator(
         return np.hstack(overview.grey.columns(grey, random)), targets
 
     network = train_network(one, len(examples), samples, HIDDEN, random, len(parts) + 1)
-    return Locator(cell, parts, network, distinct([example.shape.pose.axes for example in examples]), overview)
+    locator = Locator(cell, parts, network, distinct([example.shape.pose.axes for example in examples]), overview, 1)
+    scores = [locator.scored(close, example.shape.pose)[0] for close, example in zip(closes, examples, strict=True)]
+    return replace(locator, usual_score=max(float(np.median(scores)), 1e-6))
 
 
 def distinct(orientations: Sequence[np.ndarray]) -> np.ndarray:

@@ -8,6 +8,8 @@ from itertools import count
 import numpy as np
 from scipy.special import expit, softmax
 
+from ...core.errors import InputError
+
 Batch = tuple[np.ndarray, np.ndarray]
 """Features (n, f) and their targets: (n,) class numbers, or (n, c) booleans for several yes-or-no questions."""
 
@@ -15,7 +17,8 @@ ROUND_SAMPLES = 50_000
 """Made and learned from at a time, to bound memory."""
 FEWEST_ROUNDS = 6
 """So that the learning rate can fall, however little the effort."""
-BATCH = 384
+BATCH_SIZES, FEWEST_STEPS = (96, 384), 2000
+"""Large batches are quicker, but a short training learns far more from at least this many small steps."""
 PEAK_RATE = 9e-3
 """Adam's, in the first round. It then falls evenly to nothing."""
 WHITENING_FLOOR, WHITENING_POWER = 0.03, -0.4
@@ -33,6 +36,8 @@ class Network:
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
         """(n, c) from float32 features (n, f)."""
+        if features.shape[1] != len(self.weights[0]):
+            raise InputError("the model is damaged (a network does not fit what it is shown); build it again")
         layer = features
         for weights, biases in zip(self.weights[:-1], self.biases[:-1], strict=True):
             layer = layer @ weights
@@ -56,13 +61,14 @@ def train_network(
     from sklearn.neural_network import MLPClassifier
 
     seed = int(random.integers(2**31))
-    learner = MLPClassifier(hidden, batch_size=BATCH, max_iter=1, warm_start=True, random_state=seed)
+    batch = int(np.clip(samples // FEWEST_STEPS, *BATCH_SIZES))
+    learner = MLPClassifier(hidden, batch_size=batch, max_iter=1, warm_start=True, random_state=seed)
     warnings.filterwarnings("ignore", "Stochastic Optimizer: Maximum iterations")  # one pass a round is the intent
     order = (int(source) for _ in count() for source in random.permutation(sources))
     rounds = max(FEWEST_ROUNDS, round(samples / ROUND_SAMPLES))
     for done in range(rounds):
         batches, size = [], 0
-        while size < max(samples / rounds, 4 * BATCH):
+        while size < max(samples / rounds, 4 * BATCH_SIZES[1]):
             batches.append(draw(next(order)))
             size += max(1, len(batches[-1][1]))
         features, targets = map(np.concatenate, zip(*batches, strict=True))

@@ -21,14 +21,18 @@ class PointFeatures:
         self.centre = mean.mean(0)
         self.radius = radius_of(mean)
 
+    def position_code(self, points: np.ndarray) -> np.ndarray:
+        """(n, f): points in the frame, as they are and as waves."""
+        scaled = ((points - self.centre) / self.radius).astype(np.float32)
+        phases = np.hstack([frequency * scaled for frequency in self._codes.frequencies])
+        return np.hstack([scaled, np.sin(phases), np.cos(phases)])
+
     @cached_property
     def codes(self) -> np.ndarray:
         """(p, f): each point's place, direction and structure."""
-        scaled = ((self.mean - self.centre) / self.radius).astype(np.float32)
-        phases = np.hstack([frequency * scaled for frequency in self._codes.frequencies])
         owners = self._codes.structure_gain * np.eye(len(self.template.structures))[self.template.owner]
         normals = Mesh(self.mean, self.template.faces).normals
-        return np.hstack([scaled, np.sin(phases), np.cos(phases), normals, owners], dtype=np.float32)
+        return np.hstack([self.position_code(self.mean), normals, owners], dtype=np.float32)
 
     def codes_of(self, index: np.ndarray, random: np.random.Generator | None) -> np.ndarray:
         """In training, with `random`, some are another point's, lest a network learn a few scans by heart."""

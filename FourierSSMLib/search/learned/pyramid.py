@@ -74,6 +74,10 @@ class Pyramid:
         axis = self.scan.thick_axis
         return None if axis is None else self.scan.slice_normal(axis)
 
+    def searchable(self, points: np.ndarray) -> np.ndarray:
+        """Which LPS points it has something to show for."""
+        return self.slices.searched(self.levels[0]).contains(points)
+
     def click_features(self, points: np.ndarray, normals: np.ndarray, random: np.random.Generator | None) -> np.ndarray:
         """(n, 4): where LPS points lie against the line between the end clicks. With `random`, the clicks shake."""
         up, size, codes = self.slice_normal, float(np.median(self.levels[-1].spacing)), self.encoding.codes

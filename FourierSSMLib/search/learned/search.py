@@ -9,11 +9,10 @@ import numpy as np
 from ...core.cases import Landmarks
 from ...geometry.pose import Pose
 from ...geometry.volume import Volume
-from ...shapes.space import ShapeSpace
+from ...shapes.space import Observations, ShapeSpace
 from ...shapes.template import Template
 from ..placing import Start
 from ..protocol import Problem
-from ..quality.metrics import QualityMetrics, expected_dice, glare, grey_profile
 from ..slices import slices_of
 from .boundary import BoundaryStage
 from .encoding import Encoding
@@ -22,6 +21,7 @@ from .labelling import decided, predict, second_band, snapped
 from .locator import Locator
 from .point_features import PointFeatures
 from .pyramid import Pyramid
+from .region import RegionClassifier
 from .voxels import Band, VoxelClassifier
 
 COARSE_STAGES = 2
@@ -79,10 +79,11 @@ class Finding:
     pose: Pose
     labels: Volume
     probabilities: tuple[Volume, ...]
-    """The probability of background and of each structure, if the voxel passes made the labels."""
+    """Round the structures: that of background and of each, by the last voxel pass that was run."""
+    observed: Observations
+    """Where the finest stage sees the boundary from each point that the scan shows."""
     deviation: np.ndarray
     """(p,) millimetres along each point's normal, before calibration."""
-    metrics: QualityMetrics
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,8 @@ class LearnedSearch:
     first_pass: VoxelClassifier
     second_pass: VoxelClassifier
     locator: Locator
+    second_opinion: RegionClassifier | None
+    """Used only to assess results. Models of format 1 have none."""
     simulated: bool
     """Whether it has only seen scans simulated from the training shapes."""
 
@@ -133,41 +136,25 @@ class LearnedSearch:
             fine, attempt.pyramid, problem.point_features, problem.space, attempt.fit, problem.final_pass
         )
 
-    def finish(
-        self,
-        scan: Volume,
-        pyramid: Pyramid,
-        picture: Volume,
-        fit: Fit,
-        point_features: PointFeatures,
-        space: ShapeSpace,
-        decide: bool,
-    ) -> Finding:
-        """Assess a fit, whichever search made it. With `decide`, the last pass also has the last word on its voxels."""
+    def finish(self, problem: Problem, fit: Fit, space: ShapeSpace, decide: bool) -> Finding:
+        """Label a fit, whichever search made it. With `decide`, the voxel passes have the last word.
+
+        `space` is the model's whole one, which knows what the scan leaves open even if the fit had fewer modes.
+        """
+        scan, pyramid, point_features = problem.scans[0], problem.attempt.pyramid, problem.point_features
         template, resolution, points = point_features.template, self.viewpoint.resolution, fit.points
         band = Band.round(pyramid, point_features, points, fit.pose, resolution)
         maps = predict(self.first_pass, band, point_features)
-        agreement = expected_dice(maps, band.painted.voxels)
         if decide:
             band = second_band(band, maps, point_features, resolution)
             maps = predict(self.second_pass, band, point_features)
             labels, points = self._decided(scan, band, maps, template)
         else:
             labels = template.labels(fit.pose.to_world(points), scan)
-        world = fit.pose.to_world(points)
-        index = np.flatnonzero(~template.cut_cap & pyramid.scan.contains(world))
+        index = np.flatnonzero(~template.cut_cap & pyramid.scan.contains(fit.pose.to_world(points)))
         observed = self.stages[-1].observe(pyramid, point_features, points, fit.pose, index)
-        metrics = QualityMetrics(
-            recognised=self.locator.scored(picture, fit.pose)[0],
-            edge_doubt=float(np.sqrt(observed.variance).mean()) if len(index) else np.inf,
-            expected_dice=agreement,
-            oddness=float(np.sqrt(((points - point_features.mean)[~template.cut_cap] ** 2).sum(1).mean())),
-            outside=1 - float(pyramid.slices.shows(world)[~template.cut_cap].mean()),
-            glare=glare(pyramid.scan),
-            profile=grey_profile(band, template, index, resolution),
-        )
         doubt = deviation(observed, points, band.axes[:, 0], template, space)
-        return Finding(points, fit.pose, labels, tuple(maps) if decide else (), doubt, metrics)
+        return Finding(points, fit.pose, labels, tuple(maps), observed, doubt)
 
     def _decided(self, scan: Volume, band: Band, maps: list[Volume], template: Template) -> tuple[Volume, np.ndarray]:
         """The labels on the scan's grid, and the fit's points moved onto their edges."""

@@ -1,7 +1,7 @@
 """Training the learned search."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -15,7 +15,8 @@ from ...geometry.pose import Pose
 from ...geometry.resampling import resized
 from ...geometry.volume import Volume
 from ...shapes.space import ShapeSpace
-from ...shapes.template import Shape
+from ...shapes.template import Shape, Template
+from ..padding import without_padding
 from ..slices import slices_of
 from .boundary import BoundaryStage, boundary_patch, train_boundary, wrong_fit
 from .encoding import Encoding
@@ -26,11 +27,13 @@ from .locator import train_locator
 from .patches import upright
 from .point_features import PointFeatures
 from .pyramid import Pyramid
+from .region import train_region
 from .search import COARSE_STAGES, LearnedSearch, Viewpoint, clicked_slices, first_guess
 from .voxels import Band, VoxelClassifier, Window, train_classifier
 
 STAGE_SAMPLES = (1_500_000, 1_600_000, 1_400_000)
 LOCATOR_SAMPLES = 1_300_000
+REGION_SAMPLES = 1_600_000
 PASS_SAMPLES = (1_600_000, 1_700_000)
 TYPICAL_CASES = 30
 """The number of scans that those counts are for."""
@@ -57,6 +60,8 @@ PRACTICE_TURN, PRACTICE_SHIFT = 0.08, 0.06
 """Of a practice fit's start, in radians and radii."""
 PRACTICE_RIPPLE, RIPPLE_LENGTH = 1.4, 0.8
 """The most that a practice fit is spoilt, in units of the resolution, and over what length in radii."""
+LABEL_MARGIN = 4
+"""In units of the resolution: how much of the labels is kept round a shape, for what it does not quite hold."""
 END_SLIP = 0.6
 """The standard deviation, in slices, by which a practice fit's ends are moved."""
 
@@ -71,70 +76,59 @@ class Scanned:
     labels: Volume
     shape: Shape
     landmarks: Landmarks
+    subject: str
 
 
 @dataclass(frozen=True)
 class Trainer:
-    cases: Sequence[Scanned]
+    examples: Sequence[Example]
+    viewpoint: Viewpoint
     point_features: PointFeatures
     space: ShapeSpace
-    encoding: Encoding
     progress: Progress
-    effort: float = 1
+    effort: float
+
+    @classmethod
+    def of(
+        cls, cases: Sequence[Scanned], template: Template, space: ShapeSpace, progress: Progress, effort: float
+    ) -> "Trainer":
+        encoding = Encoding()
+        point_features = PointFeatures(template, space.mean, encoding.codes)
+        viewpoint = _viewpoint(cases, point_features, encoding)
+        examples = in_threads(partial(_example, viewpoint, template), cases, "Preparing the scans", progress)
+        return cls(examples, viewpoint, point_features, space, progress, effort)
+
+    def understudy(
+        self, examples: Sequence[Example], space: ShapeSpace, effort: float, progress: Progress
+    ) -> "Trainer":
+        """A trainer of some of these examples, for a search that will be given no clicks."""
+        unclicked = [replace(example, pyramids=example.pyramids[-1:]) for example in examples]
+        point_features = PointFeatures(self.point_features.template, space.mean, self.viewpoint.encoding.codes)
+        return Trainer(unclicked, replace(self.viewpoint, trims=False), point_features, space, progress, effort)
 
     def train(self, random: np.random.Generator, simulated: bool) -> LearnedSearch:
-        """Long jobs run in pairs. The stages and the first pass learn from made-up fits, so none waits for another."""
+        """The stages and the first pass learn from made-up fits, so none waits for another."""
+        examples, point_features = self.examples, self.point_features
         first, *stages = self._run([self._first_classifier, *self._stage_jobs()], "Learning the boundaries", random)
         practice = [partial(self._practice_band, stages, first, number) for number in range(self._band_count)]
         bands = self._run(practice, "Practising", random)
         jobs: list[SeededTask] = [
-            partial(train_classifier, bands, self.point_features, first.window, self._scaled(PASS_SAMPLES[1])),
-            partial(train_locator, self.examples, self.point_features, self._scaled(LOCATOR_SAMPLES)),
+            partial(train_classifier, bands, point_features, first.window, self._scaled(PASS_SAMPLES[1])),
+            partial(train_locator, examples, point_features, self._scaled(LOCATOR_SAMPLES)),
+            partial(train_region, examples, point_features, self.viewpoint.resolution, self._scaled(REGION_SAMPLES)),
         ]
-        second, locator = self._run(jobs, "Learning the edges", random)
-        return LearnedSearch(self.viewpoint, tuple(stages), first, second, locator, simulated)
-
-    @cached_property
-    def viewpoint(self) -> Viewpoint:
-        pixel = float(np.median([np.median(case.scan.spacing) for case in self.cases]))
-        within = [
-            np.count_nonzero(case.labels.voxels[clicked_slices(case.labels, case.landmarks)])
-            >= WITHIN_CLICKS * np.count_nonzero(case.labels.voxels)
-            for case in self.cases
-            if case.landmarks and slices_of(case.labels, self.point_features.template).fixed_axis is not None
-        ]
-        trims = bool(within and np.mean(within) > MOSTLY)
-        return Viewpoint(
-            max(pixel, self.point_features.radius / DETAILS_PER_RADIUS),
-            MARGIN * self.point_features.radius,
-            self.encoding,
-            trims,
-        )
+        second, locator, region = self._run(jobs, "Learning the edges", random)
+        return LearnedSearch(self.viewpoint, tuple(stages), first, second, locator, region, simulated)
 
     @cached_property
     def thickness(self) -> float:
-        return float(np.median([case.scan.spacing.max() for case in self.cases]))
-
-    @cached_property
-    def examples(self) -> list[Example]:
-        return in_threads(self._example, self.cases, "Preparing the scans", self.progress)
-
-    def _example(self, case: Scanned) -> Example:
-        viewpoint, points = self.viewpoint, case.shape.pose.to_world(case.shape.points)
-        clicks = [case.landmarks, None] if viewpoint.trims else [None]
-        pyramids = tuple(viewpoint.pyramid(case.scan, self.point_features.template, points, given) for given in clicks)
-        labels = case.labels.cropped(case.labels.window(points, 4 * viewpoint.resolution))
-        spacing = pyramids[0].slices.spacing(labels, viewpoint.resolution / 2, self.encoding.most_upsampling)
-        masks = (labels.voxels == label for label in range(len(self.point_features.template.structures) + 1))
-        shares = [resized(labels.with_voxels(mask), spacing) for mask in masks]
-        smooth = shares[0].with_voxels(np.argmax([share.voxels for share in shares], 0).astype(np.uint8))
-        return Example(case.scan, labels, smooth, case.shape, pyramids)
+        return float(np.median([example.scan.spacing.max() for example in self.examples]))
 
     def reaches(self) -> list[float]:
         """Millimetres that each stage searches: from how far the mean can be from a case, down to a few voxels."""
         point_features, resolution = self.point_features, self.viewpoint.resolution
         normals = Mesh(point_features.mean, point_features.template.faces).normals
-        gaps = [((case.shape.points - point_features.mean) * normals).sum(1)[case.shape.seen] for case in self.cases]
+        gaps = [((case.shape.points - point_features.mean) * normals).sum(1)[case.shape.seen] for case in self.examples]
         widest = max(
             WIDEST_SDS * float(np.hypot(np.concatenate(gaps).std(), START_ERROR * point_features.radius)),
             LEAST_WIDEST * resolution,
@@ -143,27 +137,27 @@ class Trainer:
 
     def _scaled(self, samples: int) -> int:
         """Few cases are soon learned, and many need only a little longer."""
-        return int(samples * self.effort * np.clip(len(self.cases) / TYPICAL_CASES, *CASE_RATIOS) ** CASE_EXPONENT)
+        return int(samples * self.effort * np.clip(len(self.examples) / TYPICAL_CASES, *CASE_RATIOS) ** CASE_EXPONENT)
 
     @property
     def _band_count(self) -> int:
         resolution = self.viewpoint.resolution
-        voxel = max(self.cases[0].scan.voxel_volume, resolution**3)
+        voxel = max(self.examples[0].scan.voxel_volume, resolution**3)
         each = (
             Mesh(self.point_features.mean, self.point_features.template.faces).area
             * 2
-            * self.encoding.band
+            * self.viewpoint.encoding.band
             * resolution
             / voxel
         )
         return max(
-            len(self.cases),
-            int(min(self.effort, 1) * min(BAND_VOXELS / each, MOST_BANDS, MOST_BANDS_PER_CASE * len(self.cases))),
+            len(self.examples),
+            int(min(self.effort, 1) * min(BAND_VOXELS / each, MOST_BANDS, MOST_BANDS_PER_CASE * len(self.examples))),
         )
 
     def _stage_jobs(self) -> Iterator[SeededTask]:
         for reach, samples in zip(self.reaches(), STAGE_SAMPLES, strict=True):
-            patch = boundary_patch(reach, self.viewpoint.resolution, self.thickness, self.encoding.levels)
+            patch = boundary_patch(reach, self.viewpoint.resolution, self.thickness, self.viewpoint.encoding.levels)
             yield partial(
                 train_boundary, self.examples, self.point_features, self.space, reach, patch, self._scaled(samples)
             )
@@ -204,7 +198,7 @@ class Trainer:
 
     def _seen(self, number: int) -> tuple[Example, Pyramid]:
         """Each example in turn, then each again in its next pyramid."""
-        round_number, index = divmod(number, len(self.cases))
+        round_number, index = divmod(number, len(self.examples))
         return self.examples[index], self.examples[index].pyramids[round_number % len(self.examples[index].pyramids)]
 
     def _band(self, pyramid: Pyramid, points: np.ndarray, pose: Pose, random: np.random.Generator) -> Band:
@@ -222,3 +216,27 @@ class Trainer:
 
 def _with_truth(band: Band, example: Example) -> tuple[Band, np.ndarray]:
     return band, example.labels.sample(band.pose.to_world(band.positions), 0)
+
+
+def _viewpoint(cases: Sequence[Scanned], point_features: PointFeatures, encoding: Encoding) -> Viewpoint:
+    pixel, radius = float(np.median([np.median(case.scan.spacing) for case in cases])), point_features.radius
+    within = [
+        np.count_nonzero(case.labels.voxels[clicked_slices(case.labels, case.landmarks)])
+        >= WITHIN_CLICKS * np.count_nonzero(case.labels.voxels)
+        for case in cases
+        if case.landmarks and slices_of(case.labels, point_features.template).fixed_axis is not None
+    ]
+    trims = bool(within and np.mean(within) > MOSTLY)
+    return Viewpoint(max(pixel, radius / DETAILS_PER_RADIUS), MARGIN * radius, encoding, trims)
+
+
+def _example(viewpoint: Viewpoint, template: Template, case: Scanned) -> Example:
+    points, scan = case.shape.pose.to_world(case.shape.points), without_padding(case.scan)
+    clicks = [case.landmarks, None] if viewpoint.trims else [None]
+    pyramids = tuple(viewpoint.pyramid(scan, template, points, given) for given in clicks)
+    labels = case.labels.cropped(case.labels.window(points, LABEL_MARGIN * viewpoint.resolution))
+    spacing = pyramids[0].slices.spacing(labels, viewpoint.resolution / 2, viewpoint.encoding.most_upsampling)
+    masks = (labels.voxels == label for label in range(len(template.structures) + 1))
+    shares = [resized(labels.with_voxels(mask), spacing) for mask in masks]
+    smooth = shares[0].with_voxels(np.argmax([share.voxels for share in shares], 0).astype(np.uint8))
+    return Example(scan, labels, smooth, case.shape, pyramids, case.subject)

@@ -1,37 +1,100 @@
-"""Learning what good results look like, and how far off they really are, from the training scans alone."""
+"""What one model's trials say about its results on new scans."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit, logit
 
-from ...core.parallel import in_threads
-from ...geometry.distance import SurfaceFinder
-from ..learned.search import LearnedSearch
-from ..learned.training import Trainer
-from ..placing import Start
-from ..protocol import Problem
-from .metrics import QualityMetrics
-from .usual import Calibration
+from .estimator import Estimator
+from .metrics import Metrics
+from .trials import Trials
+from .usual import UsualLook
 
-TRIALS = 12
+DICE_BOUNDS = (0.01, 0.995)
+"""Keep log odds finite."""
+FOUND_DICE = 0.5
+"""A trial below this lost the structure, and says nothing of how closely labels can be matched."""
+OFFSET_TRUST, OFFSET_PRIOR_TRIALS = 0.9, 2
+"""The share of the understudies' offset that holds for the search itself, and the trials at which half of that does."""
+USUAL_QUANTILE = 0.6
+"""Of the trials' Dice: a little above the median, which an understudy's failures to find the anatomy pull down."""
+FULL_TRAINING_GAIN = 0.1
+"""Log odds by which the search, with more cases and longer training, beats its understudies."""
+COVERED = 0.965
+"""The share of sound trials' errors that two standard deviations hold, so that they hold 95 % of all results'."""
+SOUND_WITHIN = 0.15
+"""Of the usual Dice: a trial that scores less went wrong."""
+NORMAL_MEDIAN = 0.674
+"""Of the size of a normal error, in standard deviations."""
+LOST_SHARE = 0.2
+"""Of the trials. The mean counts the worst of them as no worse than the next: understudies get lost more often."""
+ERROR_GROWTH = 0.25
+"""The errors of a result that is expected to lose more Dice than usual grow as this power of the ratio."""
 
 
-def calibrate(search: LearnedSearch, trainer: Trainer, random: np.random.Generator) -> Calibration:
-    point_features, space, template = trainer.point_features, trainer.space, trainer.point_features.template
+@dataclass(frozen=True)
+class Calibration:
+    look: UsualLook
+    trials: Trials | None
+    """None if no subject could be held out, and in models of format 1."""
+    untried_error_scale: float = 1
+    """What turns the search's own standard deviations into millimetres where there are no trials."""
 
-    def trial(number: int) -> tuple[QualityMetrics, np.ndarray]:
-        example = trainer.examples[number]
-        truth, clicks = example.shape, trainer.cases[number].landmarks if number % 2 else None
-        [attempt] = search.attempts(example.scan, clicks, [Start(truth.pose)], point_features, space)
-        pyramid, fit = attempt.pyramid, search.fit(Problem((example.scan,), point_features, space, attempt, True))
-        found = search.finish(
-            example.scan, pyramid, search.locator.picture(example.scan), fit, point_features, space, True
-        )
-        points, errors = truth.pose.to_frame(found.pose.to_world(found.points)), np.zeros(len(found.points))
-        for structure in range(len(template.structures)):
-            own = template.members(structure)
-            errors[own] = SurfaceFinder(template.surface(truth.points, structure)).distance(points[own])
-        return found.metrics, (errors / found.deviation)[truth.seen]
+    def expected_dice(self, metrics: Metrics, estimator: Estimator) -> np.ndarray:
+        """(s,), allowing for how exactly each structure's labels could be matched in the trials."""
+        offset = np.zeros(1)
+        if self.trials:
+            misses = np.ma.masked_where(
+                self.trials.dice < FOUND_DICE, _log_odds(self.trials.dice) - estimator.log_odds(self.trials.metrics)
+            )
+            trust = OFFSET_TRUST * misses.count(0) / (misses.count(0) + OFFSET_PRIOR_TRIALS)
+            offset = trust * np.ma.filled(np.ma.median(misses, 0), 0)
+        return expit(-estimator.log_odds(metrics) - offset)
 
-    chosen = random.permutation(len(trainer.cases))[:TRIALS].tolist()
-    metrics, ratios = zip(*in_threads(trial, chosen, "Calibrating", trainer.progress), strict=True)
-    # Two standard deviations should cover 95 % of the errors.
-    return Calibration.of(metrics, float(np.quantile(np.concatenate(ratios), 0.95)) / 2)
+    @property
+    def usual_dice(self) -> np.ndarray | None:
+        """(s,) what a typical new scan scores."""
+        return np.quantile(_improved(self.trials.dice), USUAL_QUANTILE, 0) if self.trials else None
+
+    @property
+    def mean_dice(self) -> np.ndarray | None:
+        """(s,) what new scans score on average."""
+        if not self.trials:
+            return None
+        dice = _improved(self.trials.dice)
+        return np.maximum(dice, np.quantile(dice, LOST_SHARE, 0)).mean(0)
+
+    @property
+    def typical_error(self) -> np.ndarray:
+        """(s,) the standard deviation of most errors, as a share of the stated one, which also covers gross ones."""
+        if not self.trials:
+            return np.ones(len(self.look.outside))
+        median, covering = _sound_quantiles(self.trials.error_ratios, self.trials.dice, (0.5, COVERED))
+        return np.minimum(median / NORMAL_MEDIAN / (covering / 2 + 1e-9), 1)
+
+    def error_scale(self, expected: np.ndarray, estimator: Estimator) -> np.ndarray:
+        """(s,): what turns the search's own standard deviations into millimetres, for a result of that Dice."""
+        if not self.trials:
+            return np.full(len(expected), self.untried_error_scale)
+        ratios = self.trials.error_ratios / _growth(self.expected_dice(self.trials.metrics, estimator))[..., None]
+        [covering] = _sound_quantiles(ratios, self.trials.dice, [COVERED])
+        return covering / 2 * _growth(expected)
+
+
+def _sound_quantiles(ratios: np.ndarray, dice: np.ndarray, quantiles: Sequence[float]) -> np.ndarray:
+    """(quantiles, s) of ratios (t, s, q), without the trials that went wrong: one of those would set them all."""
+    sound = dice >= np.quantile(dice, USUAL_QUANTILE, 0) - SOUND_WITHIN
+    return np.transpose([np.quantile(ratios[own, structure], quantiles) for structure, own in enumerate(sound.T)])
+
+
+def _log_odds(dice: np.ndarray) -> np.ndarray:
+    return -logit(dice.clip(*DICE_BOUNDS))
+
+
+def _improved(dice: np.ndarray) -> np.ndarray:
+    return expit(FULL_TRAINING_GAIN - _log_odds(dice))
+
+
+def _growth(expected: np.ndarray) -> np.ndarray:
+    return (1 - expected.clip(*DICE_BOUNDS)) ** ERROR_GROWTH

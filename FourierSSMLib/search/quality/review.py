@@ -3,15 +3,19 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 
 @dataclass(frozen=True)
 class Review:
     reasons: tuple[str, ...] = ()
     """Why the result must be checked."""
-    expected_dice: Mapping[str, float | None] = field(default_factory=dict)
-    """By structure: the Dice that it would probably score against careful labels. None if the model cannot say."""
+    expected_dice: Mapping[str, float] = field(default_factory=dict)
+    """By structure: the Dice that it would probably score against labels drawn like the training ones."""
     notes: tuple[str, ...] = ()
     """What is worth knowing, but no cause for doubt."""
+    metrics: Mapping[str, np.ndarray] = field(default_factory=dict, repr=False, compare=False)
+    """The quality metrics that it rests on."""
 
     def doubting(self, *reasons: str) -> "Review":
         return replace(self, reasons=(*self.reasons, *reasons))

@@ -1,78 +1,86 @@
-"""Whether a result can be trusted, judged against the results that the training scans gave."""
+"""What the training scans look like at their labels. No network has a part in this."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ...geometry.mesh import unit
-from .metrics import QualityMetrics
-from .review import Review
+from ...geometry.mesh import Mesh, unit
+from ...geometry.pose import Pose
+from ...shapes.template import Template
+from ..learned.examples import Example
+from ..learned.patches import lattice, surface_axes
+from ..learned.pyramid import Pyramid, gather
 
-NOT_RECOGNISED = "the anatomy was hard to recognise in this scan"
-WEAK = "weak boundaries"
-UNUSUAL = "unusual shape or size"
-CONTRAST = "a contrast unlike the training scans"
-METAL = "very bright spots or streaks, as from metal"
-OUTSIDE = "much of it lies outside the scan"
-
-WEIGHTS = ((NOT_RECOGNISED, 0.5), (WEAK, 1.1), (WEAK, 3.5), (UNUSUAL, 0.12), (CONTRAST, 4.0), (METAL, 0.3))
-"""What each of `Calibration.departures` adds to the risk. A result is flagged when the risk reaches one."""
-LEAST_RECOGNISED = 0.25
-MOST_OUTSIDE = 0.2
-"""The share of the surface, beyond what the training scans leave out, that may lie outside the scan."""
+PROFILE = np.linspace(-4, 4, 9)
+"""Where grey values are read along each normal, in units of the model's resolution."""
+SAME_CONTRAST = 0.85
+"""The correlation of two scans' profiles above which they are of one kind."""
+MOST_EXAMPLES = 40
+"""Enough for steady medians."""
+GLARE_PERCENTILES = (10, 50, 80, 99.9)
+"""Dark, middling and bright tissue, and the few voxels that metal or its streaks would take."""
 
 
 @dataclass(frozen=True)
-class Calibration:
-    """The metrics of the training scans' own results."""
+class Look:
+    """How one scan looks across one shape's surfaces."""
 
-    usual: QualityMetrics
-    """Their medians, but for `profile`, which has a row for each kind of contrast among them."""
-    error_per_deviation: float
-    """What turns a fit's own standard deviations into millimetres of real error."""
+    profile: np.ndarray
+    """(s * 9,) the mean grey values across each shell, of zero mean and unit length."""
+    sharpness: np.ndarray
+    """(s,) how much steeper the grey values are on each shell than a little to either side of it."""
+    coherence: np.ndarray
+    """(s,) how far that edge goes the same way all over the shell: about 0 for a line drawn at random."""
+    outside: np.ndarray
+    """(s,) the share of each shell that lies outside the scan."""
+    glare: float
+    """How far the brightest voxels stand above the rest, in spreads of the rest."""
 
     @classmethod
-    def of(cls, trials: Sequence[QualityMetrics], error_per_deviation: float) -> "Calibration":
-        profiles = np.array([metrics.profile for metrics in trials])
-        kinds = np.unique(profiles @ profiles.T > 0.85, axis=0) @ profiles
-        names = ("recognised", "edge_doubt", "expected_dice", "oddness", "outside")
-        medians = {name: float(np.median([getattr(metrics, name) for metrics in trials])) for name in names}
+    def of(cls, pyramid: Pyramid, template: Template, points: np.ndarray, pose: Pose, resolution: float) -> "Look":
+        world, real = pose.to_world(points), ~template.cut_cap
+        index = np.flatnonzero(real & pyramid.scan.contains(world))
+        axes = surface_axes(Mesh(points, template.faces).normals[index], pyramid, pose) @ pose.axes
+        grey = gather(pyramid.levels[0], world[index], axes, lattice(PROFILE * resolution, [0], [0])).astype(float)
+        means, slopes = shell_means(template, index), grey[:, 2:] - grey[:, :-2]
+        profile, steepness, middle = (means @ grey).ravel(), means @ abs(slopes), slopes.shape[1] // 2
+        dark, median, bright, top = np.percentile(pyramid.scan.voxels[::2, ::2, ::2], GLARE_PERCENTILES)
+        # One grey level is added to each divisor, so that a blank scan has no edges at all.
         return cls(
-            QualityMetrics(**medians, glare=max(metrics.glare for metrics in trials), profile=unit(kinds)),
-            error_per_deviation,
+            unit(profile - profile.mean()),
+            steepness[:, middle] / (steepness[:, [0, -1]].mean(1) + 1),
+            abs(means @ slopes)[:, middle - 1 : middle + 2].max(1) / (np.sqrt(means @ (slopes**2).mean(1)) + 1),
+            shell_means(template, np.flatnonzero(real)) @ ~pyramid.slices.shows(world[real]),
+            float((top - median) / max(bright - dark, 1e-20)),
         )
 
-    def recognises(self, score: float) -> bool:
-        """Whether a score from the locator could be that of the anatomy, in a scan like the training ones."""
-        return score >= LEAST_RECOGNISED * self.usual.recognised
 
-    def departures(self, metrics: QualityMetrics) -> np.ndarray:
-        """How much worse than usual each sign is, in the order of `WEIGHTS`; zero where it is no worse."""
-        usual = self.usual
+def shell_means(template: Template, index: np.ndarray) -> np.ndarray:
+    """(s, n): the matrix that averages values at some of a shape's points over each shell."""
+    shells = template.owner[index] == np.arange(len(template.structures))[:, None]
+    return shells / shells.sum(1, keepdims=True).clip(1)
 
-        def excess(larger: float, smaller: float) -> float:
-            return float(np.log((larger + 1e-6) / (smaller + 1e-6)))
 
-        found = (
-            excess(usual.recognised, metrics.recognised),
-            excess(metrics.edge_doubt, usual.edge_doubt),
-            usual.expected_dice - metrics.expected_dice,
-            excess(metrics.oddness, usual.oddness),
-            1 - (usual.profile @ metrics.profile).max(),
-            excess(metrics.glare, 1.3 * usual.glare),
+@dataclass(frozen=True)
+class UsualLook:
+    contrasts: np.ndarray
+    """(kinds, s * 9): a `Look.profile` for each kind of contrast among the training scans."""
+    outside: np.ndarray
+    """(s,) medians."""
+    glare: float
+    """The most in any of them."""
+    sharpness: np.ndarray | None
+    """(s,) medians. Models of format 1 did not record it."""
+
+    @classmethod
+    def of(cls, examples: Sequence[Example], template: Template, resolution: float) -> "UsualLook":
+        some = examples[:: len(examples) // (MOST_EXAMPLES + 1) + 1]
+        looks = [Look.of(one.pyramids[-1], template, one.shape.points, one.shape.pose, resolution) for one in some]
+        profiles = np.array([look.profile for look in looks])
+        return cls(
+            unit(np.unique(profiles @ profiles.T > SAME_CONTRAST, axis=0) @ profiles),
+            np.median([look.outside for look in looks], 0),
+            max(look.glare for look in looks),
+            np.median([look.sharpness for look in looks], 0),
         )
-        return np.nan_to_num(found, nan=1, posinf=10).clip(0)
-
-    def review(self, metrics: QualityMetrics) -> Review:
-        """Short of extremes no one sign is decisive, so they are summed. The reasons are those that weigh most."""
-        risks = dict.fromkeys((reason for reason, _ in WEIGHTS), 0.0)
-        for (reason, weight), departure in zip(WEIGHTS, self.departures(metrics), strict=True):
-            risks[reason] += weight * departure
-        if not self.recognises(metrics.recognised):
-            risks[NOT_RECOGNISED] += 1
-        reasons = [OUTSIDE] if metrics.outside > self.usual.outside + MOST_OUTSIDE else []
-        if sum(risks.values()) >= 1:
-            enough = min(0.3, max(risks.values()))
-            reasons += sorted((reason for reason in risks if risks[reason] >= enough), key=lambda one: -risks[one])
-        return Review(tuple(reasons))

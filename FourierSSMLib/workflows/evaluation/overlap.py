@@ -6,6 +6,7 @@ from scipy.spatial import KDTree
 
 from ...geometry.reference import Reference
 from ...geometry.volume import Volume
+from ...search.quality.truth import judged_voxels
 from ...shapes.template import Shape, Template
 
 SCORES = ("dice", "mean_mm", "p95_mm", "worst_mm")
@@ -44,22 +45,6 @@ def structure_scores(labels: Volume, reference: Reference, template: Template, s
     scores = []
     for index, structure in enumerate(template.structures):
         mask = truth == index + 1
-        judged = _short_of_cut_caps(labels, mask, template, shape, index)
+        judged = judged_voxels(labels, mask, template, shape.points, shape.pose, index)
         scores.append(agreement(labels.voxels == structure.value, mask, labels, judged))
     return scores
-
-
-def _short_of_cut_caps(grid: Volume, truth: np.ndarray, template: Template, shape: Shape, structure: int) -> np.ndarray:
-    """A cut bone has no true end, so it is judged only as far along z as both the model and the reference go."""
-    judged, own = np.ones_like(truth), template.owner == structure
-    if not (template.cut_cap[own].any() and truth.any()):
-        return judged
-    steps = shape.pose.axes[2] @ grid.affine[:3, :3]
-    k, j, i = np.ix_(*map(np.arange, truth.shape))
-    heights = steps[0] * k + steps[1] * j + steps[2] * i + shape.pose.to_frame(grid.affine[:3, 3])[2]
-    cut_caps, middle = shape.points[own & template.cut_cap, 2], shape.points[own, 2].mean()
-    if (cut_caps > middle).any():
-        judged &= heights <= min(cut_caps[cut_caps > middle].min() - grid.spacing.max(), heights[truth].max())
-    if (cut_caps < middle).any():
-        judged &= heights >= max(cut_caps[cut_caps < middle].max() + grid.spacing.max(), heights[truth].min())
-    return judged

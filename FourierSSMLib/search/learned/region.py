@@ -1,0 +1,97 @@
+"""The second opinion: a network that labels any voxel near the anatomy, without seeing the fitted surfaces.
+
+It is less exact than the search, but it errs in other ways, so it shows what a fit has lost or wrongly taken in.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...geometry.mesh import unit
+from ...geometry.pose import Pose
+from .examples import Example, random_motion, random_stretches
+from .network import Batch, Network, train_network
+from .patches import Patch, lattice
+from .point_features import PointFeatures
+from .pyramid import Pyramid
+
+HIDDEN = (160, 64)
+SHELLS = 5
+"""Of its patch: each has a sample in 26 directions."""
+NEAREST_SHELL, FARTHEST_SHELL = 1.5, 0.6
+"""In units of the resolution, and in radii of the shape."""
+LEVEL_PER_SHELL = 0.35
+"""A shell is read from the pyramid's level whose voxels are nearest to this share of its radius."""
+BOX_MARGIN = 0.25
+"""Round a structure, as a share of its size: where a part that the fit lost would be."""
+DRAW_POINTS = 300
+"""From each draw of a scan: so many anywhere in the structures' boxes, and as many near their surfaces."""
+SURFACE_SPREAD = 3
+"""In units of the resolution: how near."""
+POSE_ERROR = 0.1
+"""Radians, and radii of the shape, by which a fit's pose is made wrong in training."""
+POINTS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class RegionClassifier:
+    patch: Patch
+    network: Network
+
+    def probabilities(
+        self, pyramid: Pyramid, point_features: PointFeatures, pose: Pose, positions: np.ndarray
+    ) -> np.ndarray:
+        """(n, s + 1) at positions (n, 3) in the frame: background, then each structure."""
+        parts = np.array_split(positions, len(positions) // POINTS_AT_ONCE + 1)
+        features = (_features(self.patch, pyramid, point_features, pose, part, None) for part in parts)
+        return np.vstack(list(map(self.network.probabilities, features)))
+
+
+def box_round(points: np.ndarray) -> np.ndarray:
+    """(2, 3): the corners of the region in which a structure's voxels are asked about."""
+    margin = BOX_MARGIN * np.cbrt(np.ptp(points, axis=0).prod())
+    return np.array([points.min(0) - margin, points.max(0) + margin])
+
+
+def _features(
+    patch: Patch,
+    pyramid: Pyramid,
+    point_features: PointFeatures,
+    pose: Pose,
+    positions: np.ndarray,
+    random: np.random.Generator | None,
+) -> np.ndarray:
+    axes = pose.axes if random is None else random_stretches(random, len(positions), pyramid.slices) @ pose.axes
+    return patch.features(pyramid, pose.to_world(positions), axes, random, point_features.position_code(positions))
+
+
+def train_region(
+    examples: Sequence[Example],
+    point_features: PointFeatures,
+    resolution: float,
+    samples: int,
+    random: np.random.Generator,
+) -> RegionClassifier:
+    template, levels = point_features.template, np.multiply(examples[0].pyramids[0].encoding.levels, resolution)
+    directions = unit(np.delete(lattice(*[[-1, 0, 1]] * 3), 13, 0))
+    offsets = [np.zeros((1, 3)), *[np.empty((0, 3))] * (len(levels) - 1)]
+    for radius in np.geomspace(NEAREST_SHELL * resolution, FARTHEST_SHELL * point_features.radius, SHELLS):
+        level = abs(np.log(levels / (LEVEL_PER_SHELL * radius))).argmin()
+        offsets[level] = np.vstack([offsets[level], radius * directions])
+    patch, shells = Patch(tuple(offsets)), list(map(template.members, range(len(template.structures))))
+
+    def draw(number: int) -> Batch:
+        example = examples[number]
+        pyramid, points = example.pyramids[random.integers(len(example.pyramids))], example.shape.points
+        boxes = np.array([box_round(np.r_[points[shell], point_features.mean[shell]]) for shell in shells])
+        anywhere = random.uniform(*boxes[random.integers(len(boxes), size=DRAW_POINTS)].swapaxes(0, 1))
+        near = random.normal(random.choice(points, DRAW_POINTS), SURFACE_SPREAD * resolution)
+        world = example.shape.pose.to_world(np.r_[anywhere, near])
+        world = world[pyramid.scan.contains(world)]
+        shift = POSE_ERROR * point_features.radius
+        pose = example.shape.pose.after(random_motion(random, point_features.centre, POSE_ERROR, shift, pyramid.slices))
+        truth = example.labels.sample(world, 0) * example.labels.contains(world)
+        return _features(patch, pyramid, point_features, pose, pose.to_frame(world), random), truth
+
+    return RegionClassifier(patch, train_network(draw, len(examples), samples, HIDDEN, random, len(shells) + 1))
