@@ -203,6 +203,7 @@ slicerMacroBuildScriptedModule(
     workflows/batch/cohort.py
     workflows/batch/curve.py
     workflows/batch/edits.py
+    workflows/batch/exports.py
     workflows/batch/outputs.py
     workflows/batch/pages.py
     workflows/batch/rows.py

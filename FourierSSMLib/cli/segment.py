@@ -9,6 +9,7 @@ from typing import Any
 
 from ..core.errors import InputError
 from ..core.progress import Progress
+from ..core.settings import SURFACE_FORMATS
 from .options import MODES_HELP, add_segment_options, count, modes, segment_options
 from .terminal import print_fields
 
@@ -19,7 +20,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", type=Path, metavar="MODEL")
     add("source", type=Path, metavar="SCAN|CASES", help="a scan, cine or DICOM folder; a case table or folder of scans")
-    add("-o", "--output", type=Path, required=True, metavar="OUT", help="OUT.seg.nrrd for one scan, else a folder")
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="OUT",
+        help="for one scan OUT.seg.nrrd, or a surface such as OUT.stl; else a folder",
+    )
+    add(
+        "--export",
+        nargs="+",
+        action="extend",
+        default=[],
+        type=str.lower,
+        choices=SURFACE_FORMATS,
+        metavar="FORMAT",
+        help=f"also write each structure's labels as a closed surface, in any of {', '.join(SURFACE_FORMATS)}",
+    )
     add("--overwrite", action="store_true", help="also replace files that you made or edited (never an input)")
     add("--side", type=str.lower, choices=("left", "right"), help="default: from the table, else from the scan")
     add("--series", help="which series of a DICOM folder that holds several (default: a study's one cine stack)")
@@ -34,16 +52,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, progress: Progress) -> int:
-    from ..files.inputs import VOLUME_SUFFIXES, suffix_among
+    from ..files.inputs import SURFACE_SUFFIXES, VOLUME_SUFFIXES, suffix_among
     from ..files.tables import TABLE_SUFFIXES
 
-    options = segment_options(arguments) | {name: getattr(arguments, name) for name in ("series", "modes", "overwrite")}
+    options = segment_options(arguments) | {
+        name: getattr(arguments, name) for name in ("series", "modes", "overwrite", "export")
+    }
     source, output = arguments.source, arguments.output
-    is_table, into_file = suffix_among(source, TABLE_SUFFIXES), suffix_among(output, VOLUME_SUFFIXES)
+    is_table, into_file = suffix_among(source, TABLE_SUFFIXES), suffix_among(output, VOLUME_SUFFIXES + SURFACE_SUFFIXES)
     if not source.exists():
         raise InputError(f"{source}: no such file or folder")
     if is_table and into_file:
-        raise InputError(f"{output}: {source} is a table of cases, so the output must be a folder")
+        advice = "; for surfaces, add --export" if suffix_among(output, SURFACE_SUFFIXES) else ""
+        raise InputError(f"{output}: {source} is a table of cases, so the output must be a folder{advice}")
     is_many = is_table or (source.is_dir() and not into_file)
     return (_many if is_many else _one)(arguments, options, progress)
 
@@ -51,7 +72,7 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
 def _one(arguments: argparse.Namespace, options: dict[str, Any], progress: Progress) -> int:
     from ..core.cases import Case
     from ..model.model import load
-    from ..workflows.batch.outputs import PAGE, frames_folder, picture_file
+    from ..workflows.batch.outputs import PAGE, frames_folder, label_map_for, picture_file
     from ..workflows.batch.rows import FRAME_COUNT_COLUMN
     from ..workflows.batch.scan import segment_file
 
@@ -59,10 +80,10 @@ def _one(arguments: argparse.Namespace, options: dict[str, Any], progress: Progr
         logging.getLogger(__name__).warning("only --search nmi uses further scans, so --also has no effect")
     case = Case("", (arguments.source, *arguments.also), landmarks=arguments.landmarks, side=arguments.side)
     options |= {"corrections": arguments.corrections, "progress": progress}
-    output = arguments.output
-    row = segment_file(load(arguments.model), case, output, **options)
+    row = segment_file(load(arguments.model), case, arguments.output, **options)
+    output = label_map_for(arguments.output)
     look = {"page": frames_folder(output) / PAGE} if row.get(FRAME_COUNT_COLUMN) else {"picture": picture_file(output)}
-    print_fields(row | look | {"saved": output})
+    print_fields(row | look | {"labels": None if output == arguments.output else output, "saved": arguments.output})
     return 0
 
 

@@ -33,5 +33,7 @@ class Settings:
 
 
 MESH_FORMATS = ("vtp", "stl", "ply")
+SURFACE_FORMATS = ("stl", "ply", "obj", "vtp")
+"""Those in which `segment` exports the surfaces of its labels."""
 EXPORTS = (*MESH_FORMATS, "particles", "descriptors")
 DEFAULT_EXPORTS = ("vtp", "particles", "descriptors")

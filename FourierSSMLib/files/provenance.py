@@ -189,7 +189,7 @@ def refuse_replacing(output: Path, *companions: str) -> None:
     provenance = Provenance.of(output)
     for name in (output.name, *companions):
         if (file := output.parent / name).is_file() and not provenance.owns(name, digest(file)):
-            raise _refusal(file, name in provenance.written)
+            raise refusal(file, name in provenance.written)
 
 
 def publish(
@@ -237,7 +237,7 @@ def _move_in(
     present = {name: digest(folder / name) for name in files if (folder / name).exists()}
     for name, content in present.items():
         if not (overwrite or content == written[name] or earlier.owns(name, content)):
-            raise _refusal(folder / name, name in earlier.written)
+            raise refusal(folder / name, name in earlier.written)
     # Whatever needs room on the disk comes before the first file is replaced.
     with writing(output):
         for name in files:
@@ -263,6 +263,6 @@ def _record_file(output: Path) -> Path:
     return output.parent / RECORDS_FOLDER / f"{output.name}.json"
 
 
-def _refusal(path: Path, once_ours: bool) -> InputError:
+def refusal(path: Path, once_ours: bool) -> InputError:
     cause = "was edited after FourierSSM wrote it" if once_ours else "exists and was not written by FourierSSM"
     return InputError(f"{path}: {cause}, so it is kept; move it, or replace it with --overwrite")

@@ -30,6 +30,12 @@ def mask_surface(mask: Volume) -> Mesh:
     return share_surface(mask.with_voxels(mask.voxels != 0).padded(np.ones((3, 2), int)), mask.thick_axis)
 
 
+def label_surfaces(labels: Volume) -> dict[int, Mesh]:
+    """The surface of each structure that has voxels, by its index: one less than its label."""
+    masks = (labels.voxels == number + 1 for number in range(int(labels.voxels.max())))
+    return {index: mask_surface(labels.with_voxels(mask)) for index, mask in enumerate(masks) if mask.any()}
+
+
 def share_surface(shares: Volume, thick_axis: int | None) -> Mesh:
     """The smooth surface of a solid, given the share of each voxel that it fills and a rim of empty ones."""
     if thick_axis is None:

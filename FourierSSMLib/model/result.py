@@ -16,10 +16,12 @@ from ..anatomy.size import overhang_doubts
 from ..anatomy.specimen import Specimen
 from ..anatomy.stability import Perturbations
 from ..core.errors import InputError
+from ..files.inputs import SURFACE_SUFFIXES, suffix_among
 from ..files.landmarks import read_points
 from ..files.scan_record import Scan
 from ..files.segmentations import write_segmentation
 from ..files.surfaces import write_surface
+from ..geometry.isosurface import label_surfaces, mask_surface
 from ..geometry.reference import Reference
 from ..geometry.standard import StandardLabels
 from ..geometry.tidying import bounds, tidied
@@ -100,6 +102,12 @@ class Result:
             for number, structure in enumerate(template.structures)
         }
 
+    @cached_property
+    def label_surfaces(self) -> dict[str, vtkPolyData]:
+        """The closed surface in LPS of each structure that has labels. Unlike `surfaces`, it ends where they do."""
+        meshes = label_surfaces(self._reference.labels)
+        return {self.model.structures[index].name: mesh.to_polydata() for index, mesh in meshes.items()}
+
     @property
     def contours(self) -> dict[str, np.ndarray]:
         """Each structure's stack of closed contours, (c, n, 3) in LPS. Empty for a model made by registration."""
@@ -146,8 +154,16 @@ class Result:
         )
 
     def save(self, path: str | Path) -> None:
-        """Write the labels; a .seg.nrrd also keeps the structures' names and colours."""
-        write_segmentation(path, self._values(), self.model.structures, self.scan)
+        """Write the labels; a .seg.nrrd also keeps the structures' names and colours.
+
+        A name such as bone.stl gets their surface, with all the structures as one solid.
+        """
+        if not suffix_among(Path(path), SURFACE_SUFFIXES):
+            write_segmentation(path, self._values(), self.model.structures, self.scan)
+        elif self.indexed.voxels.any():
+            write_surface(path, mask_surface(self._reference.labels).to_polydata())
+        else:
+            raise InputError(f"{path}: nothing was found in the scan, so there is no surface to write")
 
     def save_surfaces(self, folder: str | Path, stem: str) -> None:
         for name, surface in self.surfaces.items():

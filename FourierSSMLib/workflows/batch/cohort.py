@@ -2,12 +2,11 @@
 
 import logging
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from ... import __version__
 from ...anatomy.body_surface import add_body_surface
@@ -22,6 +21,7 @@ from ...files.provenance import Standing, digest, refuse_replacing
 from ...files.writable import check_writable
 from ...model.model import Model, load
 from ...shapes.modes import check_modes
+from .exports import Exports, checked_formats
 from .outputs import PAGE, at_risk, output_for
 from .rows import EXPECTED_DICE, FRAME_COUNT_COLUMN, NOT_REDONE, Row, joined, standing_row
 from .scan import CaseRunner
@@ -45,18 +45,22 @@ def segment_cases(
     series: str | None = None,
     modes: int | float | str | None = None,
     final_pass: bool = True,
+    export: str | Iterable[str] = (),
 ) -> list[Row]:
     """Segment each case into `folder`, and return the rows of its results.csv. A bad case gives a `failed` row.
 
     Cases that are up to date are not done again. Files that the user made or edited are replaced only with
     `overwrite`, and inputs never. `side` is for the cases that give none. The workers of an `executor` must see the
     cases and `folder` at the same paths; without one, `workers` processes are started, by default one a core.
+    `export` names formats, such as "stl", in which to write the surfaces of the labels too.
     For cross-validation, `model` may map each case's id to its own model of the same structures.
     """
     check_modes(modes)
+    formats = checked_formats(export)
     folder, some_model = Path(folder).absolute(), next(iter(model.values())) if isinstance(model, Mapping) else model
     loaded = some_model if isinstance(some_model, Model) else load(some_model)
-    cases = [_located(case, side) for case in check_cohort_outputs(cases, loaded.structures, folder, overwrite)]
+    cases = check_cohort_outputs(cases, loaded.structures, folder, overwrite, formats)
+    cases = [_located(case, side) for case in cases]
     outputs = [output_for(folder, case.id) for case in cases]
     options = {"search": search, "series": series, "modes": modes, "final_pass": final_pass}
     rows, kept = _first_columns(cases, loaded.structures), 0
@@ -66,7 +70,9 @@ def segment_cases(
         with scratch_folder(folder, _SCRATCH) as scratch, ExitStack() as running:
             models = [model[case.id] if isinstance(model, Mapping) else model for case in cases]
             runners = {
-                one: _runner(one, scratch / f"{number}.fssm", options, overwrite)
+                one: CaseRunner(
+                    *_copied(one, scratch / f"{number}.fssm"), options, overwrite, formats, loaded.structures
+                )
                 for number, one in enumerate(dict.fromkeys(models))
             }
             tasks = list(zip(map(runners.__getitem__, models), cases, outputs, strict=True))
@@ -85,7 +91,11 @@ def segment_cases(
 
 
 def check_cohort_outputs(
-    source: CaseSource, structures: Sequence[Structure], folder: Path, overwrite: bool = False
+    source: CaseSource,
+    structures: Sequence[Structure],
+    folder: Path,
+    overwrite: bool = False,
+    export: Collection[str] = (),
 ) -> list[Case]:
     """Read the cases, and raise unless their results can go into `folder` with no input or table of the user's lost."""
     check_writable(folder, folder=True)
@@ -94,8 +104,10 @@ def check_cohort_outputs(
     if problems:
         raise InputError("\n".join(problems))
     tables = [folder / RESULTS_TABLE, folder / CASES_TABLE, folder / PAGE]
+    outputs = [output_for(folder, case.id) for case in cases]
+    files = [file for one in outputs for file in at_risk(one, structures) + Exports.of(one, structures, export).files]
     refuse_overwriting(
-        [folder, *tables, *(file for case in cases for file in at_risk(output_for(folder, case.id), structures))],
+        [folder, *tables, *files],
         [source if isinstance(source, str | Path) else None, *(file for case in cases for file in case.files)],
     )
     for table in [] if overwrite else tables:
@@ -113,14 +125,14 @@ def _located(case: Case, side: str | None) -> Case:
     )
 
 
-def _runner(model: Model | str | Path, copy: Path, options: dict[str, Any], overwrite: bool) -> CaseRunner:
-    """Working from a copy, a batch is all of one model even if the file is rebuilt meanwhile."""
+def _copied(model: Model | str | Path, copy: Path) -> tuple[Path, str]:
+    """The copy and its recipe. With it, a batch is all of one model even if the file is rebuilt meanwhile."""
     with standing_for(copy, copy.parents[1]):
         if isinstance(model, Model):
             model.save(copy)
         else:
             copy_file(model, copy)
-    return CaseRunner(copy, f"{__version__} {digest(copy)}", options, overwrite)
+    return copy, f"{__version__} {digest(copy)}"
 
 
 def _first_columns(cases: Sequence[Case], structures: Sequence[Structure]) -> list[Row]:

@@ -1,7 +1,7 @@
 """One case, from its files to its outputs."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
@@ -9,20 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from ...core.cases import Case
+from ...core.cases import Case, Structure
 from ...core.errors import InputError
 from ...core.progress import Progress, silent
+from ...core.settings import SURFACE_FORMATS
 from ...files.imprints import imprints_of
-from ...files.inputs import existing_file, suffix_among
+from ...files.inputs import SURFACE_SUFFIXES, existing_file, suffix_among
 from ...files.output import refuse_overwriting, scratch_folder, writable_suffix
-from ...files.provenance import Provenance, Standing, digest, publish
+from ...files.provenance import Provenance, Standing, digest, publish, refusal
 from ...files.scans import WRITABLE_SUFFIXES, Scan, read_frames
 from ...files.writable import check_writable
 from ...model.model import Model, load
 from ..review.sheet import Sheet
 from .cine import save_cine
 from .edits import Remeasuring, outdated
-from .outputs import at_risk, picture_file, save
+from .exports import Exports, checked_formats
+from .outputs import at_risk, label_map_for, picture_file, save
 from .pages import write_cine_page
 from .rows import Row, row_of, standing_row
 
@@ -31,12 +33,27 @@ OUT_OF_DATE = "it was made from another scan, landmarks, side, model, option or 
 
 
 def segment_file(
-    model: Model, case: Case, output: Path, *, overwrite: bool = False, progress: Progress = silent, **options: Any
+    model: Model,
+    case: Case,
+    output: Path,
+    *,
+    export: Iterable[str] = (),
+    overwrite: bool = False,
+    progress: Progress = silent,
+    **options: Any,
 ) -> Row:
-    """Segment one scan or cine into the label map `output` and its companions. `options` are `Model.segment`'s."""
-    writable_suffix(output, WRITABLE_SUFFIXES)
+    """Segment one scan or cine into the label map `output` and its companions. `options` are `Model.segment`'s.
+
+    An `output` that names a surface gets all the structures as one solid, and the label map goes beside it.
+    """
+    suffix = writable_suffix(output, WRITABLE_SUFFIXES + SURFACE_SUFFIXES)
     check_writable(output)
-    refuse_overwriting(at_risk(output, model.structures), [*case.files, options.get("corrections")])
+    solid, output = output if suffix in SURFACE_SUFFIXES else None, label_map_for(output)
+    formats = checked_formats(export)
+    if solid and len(model.structures) > 1:
+        formats |= {suffix[1:]} & set(SURFACE_FORMATS)
+    exports = Exports.of(output, model.structures, formats, solid)
+    refuse_overwriting([*at_risk(output, model.structures), *exports.files], [*case.files, options.get("corrections")])
     landmarks, corrections = _clicks_digest(case.landmarks), _clicks_digest(options.get("corrections"))
     if not (overwrite or corrections) and output.exists() and Provenance.of(output).corrections not in ("", landmarks):
         raise InputError(
@@ -45,6 +62,9 @@ def segment_file(
     frames = read_frames(case.images[0], options.get("series"))
     with scratch_folder(output.parent) as staged:
         made = _stage(model, case, frames, staged / output.name, options, progress, is_alone=True)
+        exports.stage(made.labels, staged, staged, made.row["side"])
+        if solid and not (staged / solid.name).exists():
+            raise InputError(f"{solid}: nothing was found in {case.images[0]}, so there is no surface to write")
         clicks = tuple(filter(None, (landmarks, corrections)))
         publish(staged, output, overwrite, replace(made, own_clicks=clicks, corrections=corrections))
     return _finished(output, overwrite)
@@ -90,6 +110,9 @@ class CaseRunner:
     """The program's version and the model's digest."""
     options: dict[str, Any]
     overwrite: bool
+    export: frozenset[str]
+    """Not among the options, because another format needs no new segmentation."""
+    structures: Sequence[Structure]
 
     def run(self, case: Case, output: Path) -> tuple[Row, bool]:
         """Bring a case's outputs up to date. Returns its row, and whether an earlier result was kept."""
@@ -104,12 +127,20 @@ class CaseRunner:
         key = _hashed(self.recipe, options, scans, clicks, case.side)
         standing = Standing(output)
         doubts = self._doubts_if_kept(standing, key, clicks)
+        exports = Exports.of(output, self.structures, self.export)
+        if doubts is not None and (foreign := exports.foreign(standing.record)):
+            if not self.overwrite:
+                raise refusal(foreign[0], once_ours=False)
+            doubts = None
         with scratch_folder(self.model.parent, real=output.parent) as staged:
             if doubts is None:
                 made = _stage(_load_once(self.model), case, frames(), staged / output.name, options)
+                exports.stage(made.labels, staged, staged, made.row["side"])
                 publish(staged, output, self.overwrite, replace(made, key=key, scans=scans))
-            elif outdated(standing):
-                Remeasuring(_load_once(self.model), standing, frames, staged).run()
+            else:
+                exports.update(standing, staged)
+                if outdated(standing):
+                    Remeasuring(_load_once(self.model), Standing(output), frames, staged).run()
         if (record := Provenance.of(output)).scans not in ("", scans):
             # The labels were checked against another scan.
             replace(record, scans=scans, accepted={}).save(output)
