@@ -7,9 +7,11 @@ set(EXTENSION_DESCRIPTION "Learns a statistical shape model from a few labelled 
 set(EXTENSION_DEPENDS "NA")
 set(EXTENSION_LICENSE_FILE "${CMAKE_CURRENT_SOURCE_DIR}/LICENSE")
 set(EXTENSION_README_FILE "${CMAKE_CURRENT_SOURCE_DIR}/README.md")
-set(EXTENSION_HOMEPAGE "" CACHE STRING "Where the project is published")
-set(EXTENSION_ICONURL "" CACHE STRING "Where Resources/FourierSSM.png is published")
-set(EXTENSION_SCREENSHOTURLS "" CACHE STRING "Where the pictures in docs/images are published")
+
+# The addresses here and in FourierSSM.json are placeholders. The Extensions Index reads them as text: use no variables.
+set(EXTENSION_HOMEPAGE "https://example.org/SlicerFourierSSM")
+set(EXTENSION_ICONURL "https://example.org/SlicerFourierSSM/Resources/FourierSSM.png")
+set(EXTENSION_SCREENSHOTURLS "https://example.org/SlicerFourierSSM/docs/images/slicer-segment.jpg https://example.org/SlicerFourierSSM/docs/images/slicer-explore.jpg")
 
 find_package(Slicer REQUIRED)
 include(${Slicer_USE_FILE})

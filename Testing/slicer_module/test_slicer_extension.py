@@ -1,3 +1,4 @@
+import json
 import re
 import runpy
 import subprocess
@@ -28,6 +29,19 @@ def test_cmake_lists_every_shipped_file(folder):
     if advice:
         pytest.fail("\n".join(advice), pytrace=False)
     assert f"add_subdirectory({folder})" in (ROOT / "CMakeLists.txt").read_text()
+
+
+def test_the_catalogue_entry_and_cmake_agree_in_the_form_that_the_extensions_index_reads():
+    cmake = (ROOT / "CMakeLists.txt").read_text()
+    literals = dict(re.findall(r'(?m)^set\(EXTENSION_(\w+) "([^"$]+)"\)$', cmake))
+    name = re.search(r"project\s*\(\s*(\w+)", cmake, re.IGNORECASE)[1]
+    entry = json.loads((ROOT / f"{name}.json").read_text())
+    assert entry["$schema"] and entry["category"] == "Segmentation"
+    assert re.fullmatch(rf"https://.+/Slicer{name}\.git", entry["scm_url"])
+    assert (entry["build_dependencies"], literals["DEPENDS"]) == ([], "NA")
+    for address in [literals["ICONURL"], *literals["SCREENSHOTURLS"].split()]:
+        file = re.fullmatch(r"https://.+/((Resources|docs)/.+\.(png|jpg))", address)[1]
+        assert (ROOT / file).is_file()
 
 
 def test_module_has_a_title_help_and_an_icon():
