@@ -68,6 +68,13 @@ class FourierSSMWidget(ScriptedLoadableModuleWidget):
     def cleanup(self) -> None:
         self.panel.close()
 
+    def onReload(self) -> None:
+        """Slicer reads only this file again, so forget the packages that it imports."""
+        for name in list(sys.modules):
+            if name.partition(".")[0] in ("FourierSSMSlicer", "FourierSSMLib"):
+                del sys.modules[name]
+        super().onReload()
+
 
 class FourierSSMTest(ScriptedLoadableModuleTest):
     def test_demo_knee_is_segmented(self) -> None:

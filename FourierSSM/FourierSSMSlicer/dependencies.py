@@ -1,5 +1,7 @@
 """The packages that Slicer does not bundle. Segmenting needs none of them."""
 
+from subprocess import CalledProcessError
+
 from FourierSSMLib.core.errors import InputError
 
 REQUIREMENTS = (
@@ -13,11 +15,16 @@ REQUIREMENTS = (
 )
 
 
-def ensureInstalled() -> None:
+def ensureInstalled(evenWhileTesting: bool = False) -> None:
     """Install what is missing, after Slicer has asked the user. Does nothing once they are there."""
     import slicer.packaging
 
+    needed = f"This needs the Python packages {', '.join(REQUIREMENTS)}"
     try:
-        slicer.packaging.pip_ensure(list(REQUIREMENTS), requester="FourierSSM")
+        slicer.packaging.pip_ensure(list(REQUIREMENTS), requester="FourierSSM", skip_in_testing=not evenWhileTesting)
     except RuntimeError as error:
-        raise InputError(f"This needs the Python packages {', '.join(REQUIREMENTS)}: {error}") from error
+        raise InputError(f"{needed}: {error}") from error
+    except CalledProcessError as error:
+        raise InputError(
+            f"{needed}, and they could not be installed. Check the network, and that you may write in Slicer's folder."
+        ) from error

@@ -24,8 +24,10 @@ from typing import Any, Generic, ParamSpec, TypeVar
 import FourierSSMLib
 from FourierSSMLib.core.errors import InputError
 
-PROGRAM = (sys.executable, "-u", "-m", "FourierSSMLib")
-"""Slicer sets `sys.executable` to PythonSlicer."""
+PROGRAM = ("-u", "-m", "FourierSSMLib")
+"""What Python is told to run."""
+GRACE_SECONDS = 0.5
+"""How long a job's processes are given to end."""
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -156,11 +158,16 @@ def unusedPath(wanted: Path) -> Path:
     return next(path for path in numbered if not path.exists())
 
 
+def _python() -> str:
+    """As Slicer finds it. While its home module opens, `sys.executable` is still the application itself."""
+    return shutil.which("PythonSlicer") or sys.executable
+
+
 def _start(arguments: list[Any], progress: Path, notes: Path) -> subprocess.Popen[bytes]:
     scratch = str(progress.parent)
     with progress.open("wb") as stdout, notes.open("wb") as stderr:
         return subprocess.Popen(
-            [*PROGRAM, *arguments],
+            [_python(), *PROGRAM, *arguments],
             stdin=subprocess.DEVNULL,
             stdout=stdout,
             stderr=stderr,
@@ -177,11 +184,15 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
         kill = ["taskkill", "/T", "/F", "/PID", str(process.pid)]
         subprocess.run(kill, capture_output=True, creationflags=subprocess.CREATE_NO_WINDOW, check=False)
     else:
-        os.killpg(process.pid, signal.SIGTERM)
-        try:
-            process.wait(0.5)
-        except subprocess.TimeoutExpired:
-            os.killpg(process.pid, signal.SIGKILL)
+        # The launcher dies at once and leaves Python running, so wait for the group and not for our child.
+        with suppress(ProcessLookupError, PermissionError):  # macOS gives the second for a group of zombies.
+            for request in (signal.SIGTERM, signal.SIGKILL):
+                os.killpg(process.pid, request)
+                deadline = time.monotonic() + GRACE_SECONDS
+                while time.monotonic() < deadline:
+                    time.sleep(0.01)
+                    process.poll()
+                    os.killpg(process.pid, 0)  # Raises once none is left.
     process.wait()
 
 

@@ -5,11 +5,13 @@ import slicer
 
 from FourierSSMLib.files.scans import read_scan
 
+from .dependencies import ensureInstalled
 from .logic import FourierSSMLogic
 
 
 def segmentDemoKnee() -> float:
     """Go from an empty scene to the demo's result, and return its Dice against the true femur."""
+    ensureInstalled(evenWhileTesting=True)  # ctest runs this on a clean Slicer.
     slicer.mrmlScene.Clear()
     logic = FourierSSMLogic()
     demo = logic.startDemo().wait(slicer.app.processEvents)

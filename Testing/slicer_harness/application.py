@@ -11,7 +11,7 @@ import slicer.util
 import vtk
 from PySide6 import QtWidgets
 
-from . import scripted, widgets
+from . import launcher, scripted, widgets
 from .pythonqt import Proxy, module_of, qt_module
 
 MODULE_FOLDER = Path(__file__).resolve().parents[2] / "FourierSSM"
@@ -29,7 +29,7 @@ class Application:
         self.slice_logics = vtk.vtkCollection()
         self.exit_status = self.current_module = None
         self.editor = SimpleNamespace(segmentation=None, source=None)
-        self.ensured = []
+        self.ensured, self.installed = [], []
 
     def applicationLogic(self):
         return self._logic
@@ -68,12 +68,13 @@ def start():
     Path(app.temporaryPath, "share", "ColorFiles").mkdir(parents=True)
     slicer.vtkMRMLSliceNode.AddDefaultSliceOrientationPresets(scene, True)
     _add_modules(app)
+    launcher.install(app.temporaryPath)
 
     sys.modules["qt"] = qt_module()
     sys.modules["ctk"] = module_of("ctk", {name: value for name, value in vars(widgets).items() if name[:3] == "ctk"})
     slicer.qMRMLNodeComboBox = Proxy(widgets.qMRMLNodeComboBox)
     packaging = ModuleType("slicer.packaging")
-    packaging.pip_ensure = lambda requirements, *, requester: app.ensured.append(requirements)
+    packaging.pip_ensure = _pip_ensure
     for name, module in {"ScriptedLoadableModule": scripted, "packaging": packaging}.items():
         sys.modules[f"slicer.{name}"] = module
         setattr(slicer, name, module)
@@ -82,6 +83,12 @@ def start():
     sys.modules.pop("FourierSSM", None)
     sys.path.append(str(MODULE_FOLDER))
     return app
+
+
+def _pip_ensure(requirements, *, requester=None, skip_in_testing=True):
+    slicer.app.ensured.append(requirements)
+    if not (skip_in_testing and slicer.app.testingEnabled()):
+        slicer.app.installed.extend(requirements)
 
 
 def _add_modules(app):

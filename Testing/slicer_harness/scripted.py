@@ -1,5 +1,7 @@
 """Stands in for slicer.ScriptedLoadableModule, which needs the desktop application."""
 
+import importlib
+import sys
 import unittest
 
 import slicer
@@ -16,6 +18,15 @@ class ScriptedLoadableModuleWidget:
 
     def setup(self):
         """The real one adds the developer's Reload buttons."""
+
+    def onReload(self):
+        """As slicer.util.reloadScriptedModule: only the module's own file is read again."""
+        name = type(self).__name__
+        del sys.modules[self.__module__]
+        module = importlib.import_module(self.__module__)
+        self.cleanup()
+        setattr(slicer.modules, name, getattr(module, name)(self.parent))
+        getattr(slicer.modules, name).setup()
 
 
 class ScriptedLoadableModuleLogic:

@@ -61,7 +61,7 @@ def choose(box, choice):
         assert usable(box).findText(choice) >= 0, f"{choice} is not offered"
         box.setCurrentText(choice)
     else:
-        usable(box).setCurrentNode(choice)
+        unwrap(usable(box)).pick(choice)
     settle()
 
 

@@ -1,9 +1,9 @@
 """Stand-ins for CTK's and Slicer's widgets. A Q_PROPERTY in their headers is a property here; a slot is a method."""
 
 import re
-from fnmatch import fnmatch
 
 import slicer
+import vtk
 from PySide6 import QtCore, QtWidgets
 
 
@@ -51,18 +51,29 @@ class ctkPathLineEdit(QtWidgets.QWidget):
     AdjustToMinimumContentsLength = 2
     currentPathChanged, validInputChanged = QtCore.Signal(str), QtCore.Signal(bool)
     filters, options, sizeAdjustPolicy = stored(int, 7), stored(int, 0), stored(int, 1)
-    nameFilters, showHistoryButton = stored("QStringList", []), stored(bool, True)
+    nameFilters = stored("QStringList", [])
 
     def __init__(self):
         super().__init__()
-        self._edit, self._valid = QtWidgets.QLineEdit(), False
+        self._edit, self._valid = None, False
+        side_by_side(self, QtWidgets.QToolButton(text="..."))
+        self._make_edit(True)
+
+    def _make_edit(self, with_history):
+        """As createPathLineEditWidget: the line edit is replaced, and what was connected to it is lost."""
+        if self._edit:
+            self._edit.setParent(None)
+        self._edit, self._with_history = QtWidgets.QLineEdit(), with_history
         self._edit.textChanged.connect(self._announce)
-        side_by_side(self, self._edit, QtWidgets.QToolButton(text="..."))
+        self.layout().insertWidget(0, self._edit)
+
+    showHistoryButton = QtCore.Property(bool, lambda self: self._with_history, _make_edit)
 
     def _announce(self, path):
-        """As updateHasValidInput: a path that the name filters reject is not announced."""
-        patterns = re.findall(r"\*[.\w]*", " ".join(self.nameFilters)) or ["*"]
-        was_valid, self._valid = self._valid, any(fnmatch(path, pattern) for pattern in patterns)
+        """As updateHasValidInput: a path that the name filters reject, if only for its case, is not announced."""
+        suffixes = re.findall(r"\*\.(\w+)", " ".join(self.nameFilters))
+        pattern = "|".join(rf".*\.{suffix}?" for suffix in suffixes) or ".+"
+        was_valid, self._valid = self._valid, bool(re.fullmatch(pattern, path))
         if self._valid:
             self.currentPathChanged.emit(path)
         if self._valid != was_valid:
@@ -95,7 +106,7 @@ class ctkSliderWidget(QtWidgets.QWidget):
 
 
 class qMRMLNodeComboBox(QtWidgets.QWidget):
-    currentNodeChanged = QtCore.Signal(object)
+    currentNodeChanged, nodeActivated = QtCore.Signal(object), QtCore.Signal(object)
     nodeTypes, noneDisplay = stored("QStringList", []), stored(str, "None")
     noneEnabled, showChildNodeTypes = stored(bool, False), stored(bool, True)
     addEnabled, removeEnabled = stored(bool, True), stored(bool, True)
@@ -109,9 +120,34 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
 
     def setMRMLScene(self, scene):
         self._scene = scene
-        tag = scene.AddObserver(scene.NodeRemovedEvent, lambda *_: self.setCurrentNode(self._node))
-        self.destroyed.connect(lambda: scene.RemoveObserver(tag))
+
+        @vtk.calldata_type(vtk.VTK_OBJECT)
+        def removing(_scene, _event, node):
+            """As any QComboBox that loses its current row, it moves to a neighbour."""
+            if node is self._node:
+                nodes = [None, *self._listed()]
+                self.setCurrentNode(nodes[-2] if node is nodes[-1] else nodes[nodes.index(node) + 1])
+
+        def imported(_scene, _event):
+            """Its rows are made anew, and it falls back on the last."""
+            if self._node:
+                self.setCurrentNode([None, *self._listed()][-1])
+
+        tags = [
+            scene.AddObserver(scene.NodeAboutToBeRemovedEvent, removing),
+            scene.AddObserver(scene.EndImportEvent, imported),
+        ]
+        self.destroyed.connect(lambda: [scene.RemoveObserver(tag) for tag in tags])
         self.setCurrentNode(None)
+
+    def pick(self, node):
+        """Not Slicer's: the user's click on a row, which alone emits nodeActivated."""
+        assert node is None or self._lists(node), f"{node.GetName()} is not offered"
+        self.setCurrentNode(node)
+        self.nodeActivated.emit(node)
+
+    def _listed(self):
+        return [node for node in slicer.util.getNodesByClass("vtkMRMLNode") if self._lists(node)]
 
     def currentNode(self):
         return self._node

@@ -1,14 +1,18 @@
 import sys
+from pathlib import Path
 
 import pytest
 import slicer
 import vtk
 from slicer_harness import application, user
 
+from FourierSSMLib.core.cases import Case
 from FourierSSMLib.files.cases import read_cases
 
 # At import, because the module's own imports need `qt`, `ctk` and Slicer's base classes.
 application.start()
+
+FROZEN_FEMUR = Path(__file__).parents[1] / "formats" / "1" / "femur"
 
 
 @pytest.fixture(autouse=True)
@@ -60,11 +64,29 @@ def ready(panel, knee_model_file):
 
 
 @pytest.fixture
+def frozen_femur():
+    """A small knee that goes with a model that needs no training."""
+    scan, labels, clicks = (
+        FROZEN_FEMUR / name for name in ("scan.nrrd", "expected-default.seg.nrrd", "clicks.mrk.json")
+    )
+    return Case("knee", (scan,), labels, clicks)
+
+
+@pytest.fixture
+def femur_result(panel, frozen_femur):
+    """The Segment tab's result box, after Apply on that knee."""
+    user.enter_path(panel.modelEdit, FROZEN_FEMUR / "model.fssm")
+    user.choose(panel.segment.landmarksBox, user.load_case(frozen_femur)[1])
+    user.press(panel.segment.applyButton)
+    return panel.segment.result
+
+
+@pytest.fixture
 def quick_builds(monkeypatch):
     """The real command in a real child, but with hardly any training. "Try it" trains in earnest."""
     words = "[*sys.argv[1:], '--enlarge=none', '--effort=0.001']"
     program = f"import sys; from FourierSSMLib import cli; sys.exit(cli.main({words}))"
-    monkeypatch.setattr("FourierSSMSlicer.job.PROGRAM", (sys.executable, "-c", program))
+    monkeypatch.setattr("FourierSSMSlicer.job.PROGRAM", ("-c", program))
 
 
 @pytest.fixture

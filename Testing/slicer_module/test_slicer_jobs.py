@@ -1,8 +1,9 @@
 import os
-import sys
 import tempfile
+from contextlib import suppress
 from dataclasses import replace
 
+import psutil
 import pytest
 import slicer
 from slicer_harness import user
@@ -30,11 +31,12 @@ def running_batch(ready, knees, tmp_path, monkeypatch):
 
 
 def is_alive(group):
-    try:
-        os.killpg(group, 0)
-    except ProcessLookupError:
-        return False
-    return True
+    """Once the launcher is dead, what it started may stay a zombie for as long as the system pleases."""
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, ProcessLookupError):
+            if os.getpgid(process.pid) == group and process.status() != psutil.STATUS_ZOMBIE:
+                return True
+    return False
 
 
 @pytest.mark.parametrize("how", ["cancel", "close the scene"])
@@ -45,7 +47,7 @@ def test_stopping_a_job_ends_its_processes_and_leaves_nothing_behind(ready, runn
         user.press(ready.session.cancelButton)
     else:
         slicer.mrmlScene.Clear()
-    user.wait_until(lambda: not is_alive(group), 10)
+    assert not is_alive(group)
     assert {path.name for path in scratch.iterdir()} <= {"results"}, "only finished cases may stay"
     assert not list(scratch.rglob(".writing*"))
     assert ready.session.job is None and not ready.session.progressBar.visible
@@ -59,10 +61,10 @@ signal.signal(signal.SIGTERM, signal.SIG_IGN)
 output = pathlib.Path(sys.argv[sys.argv.index("-o") + 1])
 (output / ".writing-batch").mkdir(parents=True)
 (output / ".writing-results.csv").touch()
-print('{"step": "Stuck", "done": %d, "total": 1}' % os.getpid())
-time.sleep(600)
+print('{"step": "Stuck", "done": %d, "total": 1}' % os.getpgrp())
+time.sleep(60)
 """
-    monkeypatch.setattr("FourierSSMSlicer.job.PROGRAM", (sys.executable, "-u", "-c", stubborn))
+    monkeypatch.setattr("FourierSSMSlicer.job.PROGRAM", ("-u", "-c", stubborn))
     job = logic.startBatch("femur.fssm", "cases.csv", tmp_path / "results")
     user.wait_until(lambda: job.poll() and job.status.step == "Stuck", 60)
     job.cancel()
@@ -70,7 +72,7 @@ time.sleep(600)
 
 
 def test_declining_the_packages_starts_nothing(panel, monkeypatch, tmp_path):
-    def declined(requirements, *, requester):
+    def declined(*_, **__):
         raise RuntimeError("User declined package installation")
 
     monkeypatch.setattr(slicer.packaging, "pip_ensure", declined)

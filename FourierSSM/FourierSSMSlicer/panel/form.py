@@ -88,9 +88,11 @@ class Form:
         edit.showHistoryButton = False
         edit.sizeAdjustPolicy = kinds.AdjustToMinimumContentsLength
         edit.toolTip = tip
-        # The first signal is silent while the text does not match `files`, as when it has been cleared.
-        signals = ["currentPathChanged(QString)", "validInputChanged(bool)"]
-        self._keep(key, edit, signals, lambda: edit.currentPath, edit.setCurrentPath)
+        # Its own signals are silent while the text does not match `files`, as with .CSV or a name with no suffix.
+        # Hiding the history button replaces the line edit, so this must come after it.
+        self._keep(
+            key, edit.findChild(qt.QLineEdit), "textChanged(QString)", lambda: edit.currentPath, edit.setCurrentPath
+        )
         return edit
 
     def choice(self, key: str, tip: str, options: Options | Callable[[], Options]) -> qt.QComboBox:
@@ -117,7 +119,7 @@ class Form:
     def check(self, key: str, text: str, tip: str, action: Callable[[], object] | None = None) -> qt.QCheckBox:
         box = qt.QCheckBox(text)
         box.toolTip = tip
-        self._keep(key, box, ["toggled(bool)"], lambda: "yes" * box.checked, lambda on: box.setChecked(bool(on)))
+        self._keep(key, box, "toggled(bool)", lambda: "yes" * box.checked, lambda on: box.setChecked(bool(on)))
         if action:
             self.whenChanged(box, "toggled(bool)", action)
         return box
@@ -130,7 +132,8 @@ class Form:
         box.showChildNodeTypes = box.addEnabled = box.removeEnabled = False
         box.noneEnabled, box.noneDisplay, box.toolTip = True, none, tip
         box.setMRMLScene(slicer.mrmlScene)
-        self.whenChanged(box, "currentNodeChanged(vtkMRMLNode*)", lambda: choose(box.currentNode()))
+        # Not currentNodeChanged: the box moves to a neighbour by itself when its node goes or a scene is imported.
+        self.whenChanged(box, "nodeActivated(vtkMRMLNode*)", lambda: choose(box.currentNode()))
         self._updates.append(lambda: box.setCurrentNode(current()))
         return box
 
@@ -144,7 +147,7 @@ class Form:
         widget.connect(signal, changed)
 
     def _keep(
-        self, key: str, widget: qt.QWidget, signals: list[str], read: Callable[[], str], show: Callable[[str], None]
+        self, key: str, widget: qt.QWidget, signal: str, read: Callable[[], str], show: Callable[[str], None]
     ) -> None:
         settings, shown = self.session.settings, ""
 
@@ -158,8 +161,7 @@ class Form:
                 shown = settings[key]
                 show(shown)
 
-        for signal in signals:
-            self.whenChanged(widget, signal, store)
+        self.whenChanged(widget, signal, store)
         self._updates.append(update)
 
 

@@ -126,6 +126,8 @@ class ResultBox:
 
     def _addCase(self) -> None:
         node, table = self.node(), Path(self.settings["trainingTable"])
+        if not table.suffix and not table.exists():
+            self.settings["trainingTable"] = table = table.with_suffix(".csv")
         earlier = self.logic.trainingCase(node, table)
         if earlier and not slicer.util.confirmYesNoDisplay("This scan was added before. Replace its segmentation?"):
             return

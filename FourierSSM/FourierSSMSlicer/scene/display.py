@@ -1,6 +1,7 @@
 """Surfaces, contours, points and tables in the scene."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -123,7 +124,8 @@ def addPoints(
 
 def addLine(name: str, ends: np.ndarray, frame: NodeSpace) -> slicer.vtkMRMLMarkupsLineNode:
     """A fixed line that also shows through surfaces."""
-    node = addNode("vtkMRMLMarkupsLineNode", name)
+    with _keepingTheMouse():
+        node = addNode("vtkMRMLMarkupsLineNode", name)
     node.SetAndObserveTransformNodeID(frame.parentID)
     slicer.util.updateMarkupsControlPointsFromArray(node, frame.toLocal(ends))
     node.SetLocked(True)
@@ -131,6 +133,16 @@ def addLine(name: str, ends: np.ndarray, frame: NodeSpace) -> slicer.vtkMRMLMark
     node.GetDisplayNode().SetOccludedVisibility(True)
     node.GetDisplayNode().SetOccludedOpacity(0.8)
     return node
+
+
+@contextmanager
+def _keepingTheMouse() -> Iterator[None]:
+    """Slicer makes every new markup the one that clicks go to, even while the user is placing other points."""
+    selection = slicer.app.applicationLogic().GetSelectionNode()
+    className, nodeID = selection.GetActivePlaceNodeClassName(), selection.GetActivePlaceNodeID()
+    yield
+    selection.SetReferenceActivePlaceNodeClassName(className)
+    selection.SetReferenceActivePlaceNodeID(nodeID)
 
 
 def setRows(node: slicer.vtkMRMLTableNode, rows: Sequence[Mapping[str, str]]) -> None:
