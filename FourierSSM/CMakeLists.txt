@@ -9,9 +9,11 @@ slicerMacroBuildScriptedModule(
     FourierSSMSlicer/logic/__init__.py
     FourierSSMSlicer/logic/cohort.py
     FourierSSMSlicer/logic/demo.py
+    FourierSSMSlicer/logic/edits.py
     FourierSSMSlicer/logic/exploring.py
     FourierSSMSlicer/logic/loading.py
     FourierSSMSlicer/logic/record.py
+    FourierSSMSlicer/logic/remeasuring.py
     FourierSSMSlicer/logic/results.py
     FourierSSMSlicer/logic/segmenting.py
     FourierSSMSlicer/logic/training.py
@@ -20,10 +22,13 @@ slicerMacroBuildScriptedModule(
     FourierSSMSlicer/panel/buildTab.py
     FourierSSMSlicer/panel/caseSource.py
     FourierSSMSlicer/panel/checkList.py
+    FourierSSMSlicer/panel/checkMenu.py
+    FourierSSMSlicer/panel/editFollower.py
     FourierSSMSlicer/panel/exploreTab.py
     FourierSSMSlicer/panel/form.py
     FourierSSMSlicer/panel/modeSliders.py
     FourierSSMSlicer/panel/resultBox.py
+    FourierSSMSlicer/panel/reviewButtons.py
     FourierSSMSlicer/panel/segmentTab.py
     FourierSSMSlicer/panel/session.py
     FourierSSMSlicer/panel/settings.py

@@ -21,9 +21,8 @@ TAB_BAR_AND_MARGINS = 50
 def save(name: str, panel, *shown: views.View) -> None:
     """The panel, with the views beside it."""
     user.settle()
-    height = (
-        panel.widget.sizeHint.height() - panel.tabs.sizeHint.height() + panel.tabs.currentWidget().sizeHint.height()
-    )
+    tab = panel.tabs.currentWidget()
+    height = panel.tabs.y + (tab.heightForWidth(tab.width) if tab.hasHeightForWidth() else tab.sizeHint.height())
     panel.widget.window().setFixedHeight(height + TAB_BAR_AND_MARGINS)
     user.settle()
     grabbed = ImageQt.fromqpixmap(panel.widget.grab())
@@ -64,6 +63,7 @@ def main() -> None:
 
         user.open_tab(panel, "Explore")
         user.choose(panel.explore.byBox, "sex")
+        user.tick(panel.explore.adjust.button, "size")
         user.press(panel.explore.analyseButton)
         user.wait_for_job(panel)
         panel.session.tell("")
@@ -74,7 +74,8 @@ def main() -> None:
         user.enter_path(panel.batch.outputEdit, folder / "results")
         user.press(panel.batch.runButton)
         user.wait_for_job(panel)
-        user.press(panel.batch.nextButton)
+        user.click_row(panel.batch.results.widget, 1)
+        user.press(panel.batch.review.doubtButton)
         save("batch", panel, slices)
     widget.cleanup()
     slicer.mrmlScene.Clear()

@@ -7,6 +7,7 @@ import slicer
 import vtk
 from PySide6 import QtCore, QtTest, QtWidgets
 from scipy.spatial.transform import Rotation
+from vtkmodules.util.numpy_support import vtk_to_numpy
 
 from .pythonqt import Proxy, unwrap
 
@@ -65,6 +66,13 @@ def choose(box, choice):
     settle()
 
 
+def tick(button, text):
+    """An item of a button's menu."""
+    (action,) = [action for action in unwrap(usable(button)).menu().actions() if action.text() == text]
+    action.trigger()
+    settle()
+
+
 def open_tab(panel, title):
     panel.tabs.setCurrentIndex([panel.tabs.tabText(n) for n in range(panel.tabs.count)].index(title))
     settle()
@@ -120,6 +128,17 @@ def paint(segmentation, volume, segment="femur"):
     mask[1:3, 2:6, 2:6] = True
     key = segmentation.GetSegmentation().GetSegmentIdBySegmentName(segment)
     slicer.util.updateSegmentBinaryLabelmapFromArray(mask.astype(np.uint8), segmentation, key, volume)
+    return mask
+
+
+def edit(segmentation, segment, change):
+    """Replace a segment's voxels by `change(mask)`, by the call that the Segment Editor's effects end in."""
+    key, image = segmentation.GetSegmentation().GetSegmentIdBySegmentName(segment), slicer.vtkOrientedImageData()
+    segmentation.GetBinaryLabelmapRepresentation(key, image)
+    voxels = vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1])
+    voxels[:] = mask = change(voxels > 0)
+    logic = slicer.vtkSlicerSegmentationsModuleLogic
+    assert logic.SetBinaryLabelmapToSegment(image, segmentation, key, logic.MODE_REPLACE)
     return mask
 
 

@@ -58,7 +58,7 @@ def test_a_group_difference_is_painted_on_the_surface_and_the_report_opens(ready
     write_cases(tmp_path / "cohort.csv", read_cases(knees))
     user.enter_path(tab.cohortEdit, tmp_path / "cohort.csv")
     user.choose(tab.byBox, "sex")
-    assert not tab.reportButton.enabled
+    assert not tab.reportButton.enabled and tab.adjust.button.text == "Nothing"
     user.press(tab.analyseButton)
     user.wait_for_job(ready)
     assert "between F and M" in tab.summary.text, ready.session.message.text

@@ -103,13 +103,14 @@ def test_edits_are_never_lost_to_a_new_fit(ready, applied, loaded, then):
     user.press(applied.editButton)
     assert slicer.app.current_module == "SegmentEditor"
     assert (slicer.app.editor.segmentation, slicer.app.editor.source) == (edited, loaded[0])
+    point = user.beside_surface(applied.logic.surfaces(edited)[0])
     mask = user.paint(edited, loaded[0])
     if then == "apply":
         user.press(ready.segment.applyButton)
     else:
         user.press(applied.correctButton)
-        assert applied.editedNote.visible
-        user.click_in_view(user.beside_surface(applied.logic.surfaces(edited)[0]))
+        assert "edited by you" in applied.status.text
+        user.click_in_view(point)
     assert segmentations() == [edited, applied.node()]
     assert np.array_equal(user.mask_of(edited, loaded[0]), mask)
     assert f"Your edits are kept in '{edited.GetName()}'" in ready.session.message.text
@@ -172,4 +173,4 @@ def test_settings_and_the_result_survive_saving_and_reopening(ready, applied, kn
     assert (ready.modelEdit.currentPath, tab.sideBox.currentText) == (str(knee_model_file), "Left")
     assert tab.scanBox.currentNode() and tab.landmarksBox.currentNode() and tab.applyButton.enabled
     assert (applied.status.text, user.cells(applied.measures.widget)) == (status, measures)
-    assert applied.status.visible and not applied.editedNote.visible
+    assert applied.status.visible

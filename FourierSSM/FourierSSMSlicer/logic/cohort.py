@@ -4,6 +4,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,25 +13,33 @@ import slicer
 from FourierSSMLib.anatomy.measures import REASON_COLUMN, Measures
 from FourierSSMLib.core.errors import InputError
 from FourierSSMLib.files.cases import read_cases
+from FourierSSMLib.files.inputs import existing_file
 from FourierSSMLib.files.label_maps import read_label_map
 from FourierSSMLib.files.landmarks import read_landmarks
 from FourierSSMLib.files.output import atomic, scratch_folder
+from FourierSSMLib.files.provenance import Standing, digest
 from FourierSSMLib.files.scans import read_scan, read_volumes
 from FourierSSMLib.files.tables import parse_number, read_table
 from FourierSSMLib.workflows.batch.accepting import accept
 from FourierSSMLib.workflows.batch.cohort import CASES_TABLE, RESULTS_TABLE
+from FourierSSMLib.workflows.batch.edits import EDITED, outdated
 from FourierSSMLib.workflows.batch.outputs import files_of, output_for, stem_of
-from FourierSSMLib.workflows.batch.rows import Row, measures_in
+from FourierSSMLib.workflows.batch.rows import NOTE_COLUMN, Row, joined, measures_in, standing_row
 
+from ..dependencies import ensureInstalled
 from ..job import Steps, command, despiteFailedCases, job, unusedPath
 from ..scene import display
 from ..scene.frame import WORLD, addScan, scanOf
 from ..scene.links import link, linked, linkedTo, remove, setVisible, unusedName
+from ..scene.segments import fingerprint
+from .edits import isOutdated, trace
 from .loading import loadModel, whileUnchanged
-from .record import ATTRIBUTE, Record, isEdited, scanUnder
+from .record import ATTRIBUTE, Record, isEdited, isSaved, scanUnder
+from .remeasuring import remeasure
 from .results import adopt, showMeasures, showSurfaces
 
 DOUBTFUL_FIRST = {"review": 0, "failed": 1}
+STALE_ROW = "Its row in results.csv does not follow it: "
 _readTable = whileUnchanged(read_table)
 
 
@@ -83,30 +92,63 @@ class CohortLogic:
         showSurfaces(node, surfaces, WORLD)
         showMeasures(node, _measures(row))
         record = Record.begin(model, scanOf(volumeNode), landmarks, side=case.side)
+        standing = Standing(case.segmentation)
+        if standing.edited and outdated(standing):  # Since the table was written.
+            row = standing_row(standing)
         record.judged(row | {"side": case.side}).keepOn(node, str(case.segmentation))
+        if standing.edited:  # The surfaces on disk are still the fit's.
+            trace(node)
         return node
 
     def saveCase(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> Path:
-        """Write an edited or corrected result over the batch's own. Running the batch again leaves it alone."""
-        results = linkedTo(scanUnder(segmentationNode), "scan", "vtkMRMLSegmentationNode")
-        file = next((Record.of(node).file for node in results if Record.of(node).file), None)
-        if file is None:
+        """Write an edited or corrected result over the batch's own, and measure it for the case's row.
+
+        Running the batch again leaves it alone. If the row cannot be brought up to date, `staleRow` says why.
+        """
+        file = _batchFile(scanUnder(segmentationNode))
+        if not file:
             raise InputError(f"{segmentationNode.GetName()}: was not opened from a batch")
         storage = slicer.vtkMRMLSegmentationStorageNode()
         with atomic(file, verify=lambda saved: bool(read_volumes(saved))) as temporary:
             storage.SetFileName(str(temporary))
             if not storage.WriteData(segmentationNode):
                 raise InputError(f"{file}: cannot be written")
-        Record.of(segmentationNode).keepOn(segmentationNode, file)
+        if isOutdated(segmentationNode):
+            trace(segmentationNode)
+        record = Record.of(segmentationNode)
+        record.keepOn(segmentationNode, file)
+        record.judged(_savedRow(record, Path(file))).keepOn(segmentationNode, file)
         return Path(file)
+
+    def staleRow(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> str:
+        """Why a saved case's row in results.csv does not follow it, or the empty string."""
+        notes = joined(*Record.of(segmentationNode).notes)
+        return "".join(notes.partition(STALE_ROW)[1:])
+
+    def acceptResult(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> None:
+        """Record that you have checked a result as it is now: in its batch, after saving it, or else in the scene."""
+        record, file = Record.of(segmentationNode), _batchFile(linked(segmentationNode, "scan"))
+        if not file:
+            replace(record, accepted=fingerprint(segmentationNode)).storeOn(segmentationNode)
+            return
+        if not isSaved(segmentationNode) or self.staleRow(segmentationNode):
+            self.saveCase(segmentationNode)
+        if problem := self.staleRow(segmentationNode):
+            raise InputError(f"{Path(file).name}: is saved, but not accepted. {problem}")
+        folder = Path(file).parent
+        self.accept(
+            folder, [row["id"] for row in self.batchResults(folder) if output_for(folder, row["id"]) == Path(file)]
+        )
 
     def accept(self, folder: str | Path, caseIDs: str | Iterable[str]) -> list[Row]:
         """Record that you have checked these of a batch's results, and give their rows, which are now `ok`."""
         caseIDs = [caseIDs] if isinstance(caseIDs, str) else list(map(str, caseIDs))
         shown = {caseID: _openResult(output_for(Path(folder), caseID)) for caseID in caseIDs}
         for caseID, nodes in shown.items():
-            if any(isEdited(node) or not Record.of(node).file for node in nodes):
+            if not all(map(isSaved, nodes)):
                 raise InputError(f"{caseID}: what you see is not what is saved; save your changes first")
+            if any(_isReplaced(Record.of(node)) for node in nodes):
+                raise InputError(f"{caseID}: its file has changed since you opened it; open it again")
         rows = accept(folder, caseIDs)
         for row in rows:
             for node in shown.get(row["id"], ()):
@@ -142,6 +184,35 @@ class CohortLogic:
         for node in (*results, *points, volumeNode):
             remove(node)
         return True
+
+
+def _batchFile(volumeNode: slicer.vtkMRMLScalarVolumeNode | None) -> str:
+    """The label map that a scan was opened with, or the empty string."""
+    files = (Record.of(node).file for node in linkedTo(volumeNode, "scan", "vtkMRMLSegmentationNode"))
+    return next(filter(None, files), "")
+
+
+def _isReplaced(record: Record) -> bool:
+    return bool(record.fileDigest) and digest(existing_file(record.file)) != record.fileDigest
+
+
+def _savedRow(record: Record, file: Path) -> Row:
+    """Update the batch's tables for a label map that was just saved, and give its row. The side stays the scene's."""
+    model, problem = None, ""
+    with suppress(InputError):
+        ensureInstalled()  # Matching the model to labels takes scikit-image.
+        model = loadModel(record.model)
+    side = Standing(file).record.row.get("side")
+    isSameSide = not side or record.side in (None, side)
+    try:
+        remeasure(model if isSameSide else None, file)
+    except InputError as error:
+        problem = str(error)
+    if not isSameSide:
+        problem = f"the batch has it as a {side} one; give its side in the case table and segment it with --overwrite"
+    standing = Standing(file)
+    row = standing_row(standing) if standing.exists else {"status": "review", "reason": EDITED}
+    return row | {"side": record.side, NOTE_COLUMN: joined(row.get(NOTE_COLUMN), problem and STALE_ROW + problem)}
 
 
 def _measures(row: dict[str, str]) -> Measures:

@@ -11,9 +11,20 @@ import slicer
 
 from FourierSSMLib.core.cases import Landmarks
 from FourierSSMLib.core.errors import InputError
+from FourierSSMLib.files.provenance import digest
 from FourierSSMLib.geometry.volume import Volume
 from FourierSSMLib.model.model import Model
-from FourierSSMLib.workflows.batch.rows import EXPECTED_DICE, NOTE_COLUMN, Row, expected_dice_in, remarks_in
+from FourierSSMLib.workflows.batch.edits import EDITED
+from FourierSSMLib.workflows.batch.rows import (
+    ACCEPTED,
+    EXPECTED_DICE,
+    NOTE_COLUMN,
+    Row,
+    accepted,
+    expected_dice_in,
+    joined,
+    remarks_in,
+)
 
 from ..scene.frame import scanOf
 from ..scene.links import PREFIX, linked
@@ -45,6 +56,14 @@ class Record:
     notes: list[str] = field(default_factory=list)
     expectedDice: dict[str, float] | None = None
     """None if 0.1 made the result."""
+    fileDigest: str = ""
+    """Of `file`, when it was opened or saved."""
+    traced: str = ""
+    """The fingerprint of the segments that the surfaces and measures follow. Empty while they are the fit's."""
+    editDoubts: list[str] = field(default_factory=list)
+    """About the measures of those segments."""
+    accepted: str = ""
+    """The fingerprint that the user accepted in the scene. A batch keeps its own record of that."""
 
     @classmethod
     def of(cls, segmentationNode: slicer.vtkMRMLSegmentationNode) -> "Record":
@@ -52,6 +71,22 @@ class Record:
             return cls(**json.loads(segmentationNode.GetAttribute(ATTRIBUTE) or ""))
         except (TypeError, ValueError) as error:
             raise InputError(f"{segmentationNode.GetName()}: is not a result of this version of FourierSSM") from error
+
+    @classmethod
+    def current(cls, segmentationNode: slicer.vtkMRMLSegmentationNode) -> "Record":
+        """With the verdict on the segments as they are now. As in a batch, an edit is doubted until it is accepted."""
+        record, now = cls.of(segmentationNode), fingerprint(segmentationNode)
+        if now != record.fingerprint:
+            doubts = record.editDoubts if now == record.traced else []
+            record = replace(record, status="review", reason=joined(EDITED, *doubts), notes=[], expectedDice={})
+        if now == record.accepted:
+            row = accepted({"reason": record.reason, NOTE_COLUMN: joined(*record.notes)})
+            record = replace(record, status=row["status"], reason=row["reason"], notes=remarks_in(row[NOTE_COLUMN]))
+        return record
+
+    @property
+    def isAccepted(self) -> bool:
+        return self.notes[:1] == [ACCEPTED]
 
     @classmethod
     def begin(cls, model: ModelSource, scan: Volume, landmarks: Landmarks, **options: str | None) -> "Record":
@@ -70,12 +105,18 @@ class Record:
             reason=row["reason"],
             notes=remarks_in(row.get(NOTE_COLUMN)),
             expectedDice=expected_dice_in(row) if hasEstimates else None,
+            accepted="",
         )
 
     def keepOn(self, segmentationNode: slicer.vtkMRMLSegmentationNode, file: str) -> None:
         """From now on, any change to the segments counts as the user's edit."""
-        current = replace(self, fingerprint=fingerprint(segmentationNode), file=file)
-        segmentationNode.SetAttribute(ATTRIBUTE, json.dumps(asdict(current)))
+        content = digest(Path(file)) if file else ""
+        replace(self, fingerprint=fingerprint(segmentationNode), file=file, fileDigest=content).storeOn(
+            segmentationNode
+        )
+
+    def storeOn(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> None:
+        segmentationNode.SetAttribute(ATTRIBUTE, json.dumps(asdict(self)))
 
     def isOf(self, scan: Volume) -> bool:
         """False once the volume node was filtered or resampled, or shows another frame of a sequence."""
@@ -85,6 +126,11 @@ class Record:
 
 def isEdited(segmentationNode: slicer.vtkMRMLSegmentationNode) -> bool:
     return fingerprint(segmentationNode) != Record.of(segmentationNode).fingerprint
+
+
+def isSaved(segmentationNode: slicer.vtkMRMLSegmentationNode) -> bool:
+    """Whether it is a batch's result, just as it was opened or last saved."""
+    return bool(Record.of(segmentationNode).file) and not isEdited(segmentationNode)
 
 
 def scanUnder(segmentationNode: slicer.vtkMRMLSegmentationNode) -> slicer.vtkMRMLScalarVolumeNode:

@@ -1,21 +1,25 @@
 """A result as nodes: a segmentation, which owns a surface for each structure, a table and perhaps contours."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import slicer
 
 from FourierSSMLib.anatomy.measures import Measures
+from FourierSSMLib.core.errors import InputError
 from FourierSSMLib.model.result import Result
 from FourierSSMLib.workflows.batch.rows import row_of
+from FourierSSMLib.workflows.review.places import doubtful_places
 
 from ..scene import display
 from ..scene.frame import NodeSpace
-from ..scene.links import addNode, link, linked, part, parts, remove
+from ..scene.links import PREFIX, addNode, link, linked, part, parts, remove
 from ..scene.segments import setSegments
 from .record import Record
 
 UNCERTAINTY_ARRAY = "uncertainty_mm"
+RANK = PREFIX + "rank"
 
 
 def addSegmentation(volumeNode: slicer.vtkMRMLScalarVolumeNode, name: str) -> slicer.vtkMRMLSegmentationNode:
@@ -43,17 +47,27 @@ def showResult(node: slicer.vtkMRMLSegmentationNode, result: Result, record: Rec
     frame = NodeSpace.of(node)
     node.SetDisplayVisibility(True)
     setSegments(node, result.indexed, result.model.structures, frame)
-    showSurfaces(node, {name: display.unpacked(polydata) for name, polydata in result.surfaces.items()}, frame)
-    showMeasures(node, result.measurements)
+    showFit(node, result)
     showContours(node, result if linked(node, "contours") and len(result.model.template.contours) else None)
-    showLines(node, None)
-    record.judged(row_of(result)).keepOn(node, file="")
+    replace(record.judged(row_of(result)), traced="").keepOn(node, file="")
+
+
+def showFit(node: slicer.vtkMRMLSegmentationNode, result: Result) -> None:
+    """The fit's own surfaces and measures."""
+    surfaces = {name: display.unpacked(polydata) for name, polydata in result.surfaces.items()}
+    showSurfaces(node, surfaces, NodeSpace.of(node))
+    showMeasures(node, result.measurements)
+    clearMarks(node)
+
+
+def surfacePart(owner: slicer.vtkMRMLNode, number: int, name: str) -> slicer.vtkMRMLModelNode:
+    return part(owner, f"surface{number}", "vtkMRMLModelNode", f"{owner.GetName()} {name}")
 
 
 def showSurfaces(owner: slicer.vtkMRMLNode, surfaces: Mapping[str, display.Surface], frame: NodeSpace) -> None:
     nodes = []
     for number, (name, (mesh, arrays)) in enumerate(surfaces.items()):
-        nodes.append(part(owner, f"surface{number}", "vtkMRMLModelNode", f"{owner.GetName()} {name}"))
+        nodes.append(surfacePart(owner, number, name))
         display.setSurface(nodes[-1], mesh, frame, **arrays)
         nodes[-1].SetDisplayVisibility(True)
     colourByUncertainty(nodes)
@@ -80,8 +94,7 @@ def showContours(owner: slicer.vtkMRMLSegmentationNode, result: Result | None) -
 
 def showLines(owner: slicer.vtkMRMLSegmentationNode, points: np.ndarray | None) -> list[slicer.vtkMRMLMarkupsLineNode]:
     """A measure's points: two make a line, three an angle, and four two lines."""
-    for line in parts(owner, "vtkMRMLMarkupsLineNode"):
-        remove(line)
+    clearMarks(owner)
     if points is None:
         return []
     pairs = [points[:2]] if len(points) == 2 else [points[:2], points[-2:]]
@@ -89,6 +102,29 @@ def showLines(owner: slicer.vtkMRMLSegmentationNode, points: np.ndarray | None) 
     for line in lines:
         link(line, "owner", owner)
     return lines
+
+
+def showNextDoubt(owner: slicer.vtkMRMLSegmentationNode, result: Result) -> slicer.vtkMRMLMarkupsFiducialNode:
+    """Mark the least certain place of all or, if one is marked already, that of the next structure."""
+    places = sorted(doubtful_places(result).items(), key=lambda named: -named[1].uncertainty_mm)
+    if not places:
+        raise InputError(f"{owner.GetName()}: lies wholly outside its scan")
+    earlier = linked(owner, "doubt")
+    rank = (int(earlier.GetAttribute(RANK)) + 1) % len(places) if earlier else 0
+    name, place = places[rank]
+    clearMarks(owner)
+    label = f"{name} ±{place.uncertainty_mm:.2g} mm"
+    mark = display.addMark(f"{owner.GetName()} doubt", label, place.position, NodeSpace.of(owner))
+    mark.SetAttribute(RANK, str(rank))
+    link(owner, "doubt", mark)
+    link(mark, "owner", owner)
+    return mark
+
+
+def clearMarks(owner: slicer.vtkMRMLSegmentationNode) -> None:
+    """Take away a measure's lines or a doubtful place."""
+    for mark in parts(owner, "vtkMRMLMarkupsNode"):
+        remove(mark)
 
 
 def showMeasures(owner: slicer.vtkMRMLNode, measures: Measures) -> None:

@@ -1,5 +1,6 @@
 """Segmenting one scan in the scene, and correcting it."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -14,9 +15,10 @@ from ..scene import display
 from ..scene.frame import NodeSpace, scanOf
 from ..scene.links import link, linked, linkedTo, parts, setVisible
 from ..scene.segments import labelsOf
+from .edits import isOutdated, measureSegments, trace
 from .loading import ModelSource, loadModel
 from .record import Record, isEdited, scanUnder
-from .results import addSegmentation, showContours, showLines, showResult
+from .results import addSegmentation, showContours, showFit, showLines, showNextDoubt, showResult
 
 ALIKE_DICE = 0.97
 """Rounding alone can move a fit almost this far."""
@@ -68,15 +70,15 @@ class SegmentingLogic:
 
     def review(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> tuple[str, str]:
         """The status, ok or review, and the reason for it."""
-        record = Record.of(segmentationNode)
+        record = Record.current(segmentationNode)
         return record.status, record.reason
 
     def expectedDice(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> dict[str, float]:
-        """By structure, the Dice that the fit would probably score. One that is not known is left out.
+        """By structure, the Dice that it would probably score. One that is not known is left out, as after an edit.
 
         0.1 kept no estimate. Its result is fitted again, and the new estimate holds where the labels are the same.
         """
-        if (kept := Record.of(segmentationNode).expectedDice) is not None:
+        if (kept := Record.current(segmentationNode).expectedDice) is not None:
             return kept
         try:
             result = self._result(segmentationNode)
@@ -92,13 +94,25 @@ class SegmentingLogic:
         }
 
     def surfaces(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> list[slicer.vtkMRMLModelNode]:
-        """One closed surface for each structure, coloured by uncertainty."""
+        """One closed surface for each structure, coloured by uncertainty unless it follows an edit."""
         contours = linked(segmentationNode, "contours")
         return [node for node in parts(segmentationNode, "vtkMRMLModelNode") if node is not contours]
 
     def measures(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> slicer.vtkMRMLTableNode | None:
-        """A table of measure, value and note. They are of the fitted shape, whatever was edited since."""
+        """A table of measure, value and note. `followEdits` brings it up to date."""
         return linked(segmentationNode, "measures")
+
+    def followEdits(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> None:
+        """Make the surfaces and measures those of the segments as they are now. The panel does this by itself."""
+        if not isOutdated(segmentationNode):
+            return
+        record = Record.of(segmentationNode)
+        if not (record.file or isEdited(segmentationNode)):  # The edits were undone.
+            with suppress(InputError):
+                showFit(segmentationNode, self._result(segmentationNode))
+                replace(record, traced="").storeOn(segmentationNode)
+                return
+        trace(segmentationNode)
 
     def corrections(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> slicer.vtkMRMLMarkupsFiducialNode:
         """The list for a result's correction points, made on first use."""
@@ -139,7 +153,13 @@ class SegmentingLogic:
         self, segmentationNode: slicer.vtkMRMLSegmentationNode, measure: str
     ) -> list[slicer.vtkMRMLMarkupsLineNode]:
         """Draw the lines that a measure was taken along, if it has any, in place of the last measure's."""
-        return showLines(segmentationNode, self._result(segmentationNode).measurements.points.get(measure))
+        isTraced = Record.of(segmentationNode).traced
+        measures = measureSegments(segmentationNode) if isTraced else self._result(segmentationNode).measurements
+        return showLines(segmentationNode, measures.points.get(measure))
+
+    def showDoubt(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> slicer.vtkMRMLMarkupsFiducialNode:
+        """Mark where the fit is least sure. Each further call moves the mark on to the next structure."""
+        return showNextDoubt(segmentationNode, self._result(segmentationNode))
 
     def _fit(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> Result:
         record, scan = Record.of(segmentationNode), scanOf(scanUnder(segmentationNode))

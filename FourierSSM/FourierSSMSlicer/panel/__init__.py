@@ -10,6 +10,7 @@ from ..logic.demo import Demo
 from . import views
 from .batchTab import BatchTab
 from .buildTab import BuildTab
+from .editFollower import EditFollower
 from .exploreTab import ExploreTab
 from .form import MODELS, Form, obstacle
 from .segmentTab import SegmentTab
@@ -24,6 +25,7 @@ class Panel:
     def __init__(self, logic: FourierSSMLogic) -> None:
         session = self.session = Session(logic, self._redraw)
         self.refresh = session.refresh
+        self._edits = EditFollower(session)
         self.segment, self.build = SegmentTab(session), BuildTab(session)
         self.explore, self.batch = ExploreTab(session), BatchTab(session)
         self._tabs: list[SegmentTab | BuildTab | ExploreTab | BatchTab] = [
@@ -67,10 +69,12 @@ class Panel:
     def close(self) -> None:
         for watch in self._watches:
             watch.follow(None)
+        self._edits.follow(None)
         self.segment.close()
         self.session.close()
 
     def _redraw(self) -> None:
+        self._edits.follow(self.segment.result.node())
         self.form.refresh()
         say(self.modelNote, "" if obstacle(self.session.model) else self._describeModel())
         self._tabs[self.tabs.currentIndex].refresh()
@@ -81,6 +85,7 @@ class Panel:
         return f"{Path(self.session.settings['model']).name}: {names}, from {model.case_count} cases."
 
     def _sceneClosing(self) -> None:
+        self._edits.follow(None)
         self.segment.close()
         self.session.tell("")
         self.session.cancel()

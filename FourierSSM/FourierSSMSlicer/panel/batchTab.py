@@ -4,12 +4,15 @@ from collections import Counter
 
 import slicer
 
-from FourierSSMLib.workflows.batch.rows import NOTE_COLUMN, remarks_in
+from FourierSSMLib.files.tables import parse_number
+from FourierSSMLib.workflows.batch.rows import ACCEPTED, EXPECTED_DICE, NOTE_COLUMN, remarks_in
 
+from ..logic.record import isSaved
 from ..scene.links import linked
 from . import views
 from .caseSource import CaseSource
 from .form import Form, obstacle, require
+from .reviewButtons import ReviewButtons
 from .segmentTab import SIDES
 from .session import Session
 from .widgets import Grid, note, row, say
@@ -26,14 +29,17 @@ class BatchTab:
         self.runButton = form.add(form.button("Run", "Segment every case.", self._run, self._canRun))
         self.reason = form.add(form.reason(self._canRun))
         self.tally = form.add(note())
-        self.results = Grid(8, lambda number: session.attempt(lambda: self._open(number)))
+        self.results = Grid(7, lambda number: session.attempt(lambda: self._open(number)))
         form.add(self.results.widget)
         self.previousButton = form.button("Previous", "", lambda: self._open(self._step(-1)), lambda: self._step(-1))
         self.nextButton = form.button("Next", "", lambda: self._open(self._step(1)), lambda: self._step(1))
-        tip = "Write your edits and corrections over this case's result."
+        form.add(row(self.previousButton, self.nextButton, even=True), shownIf=self._rows)
+        tip = "Write your edits and corrections over this case's result, and measure them for its row."
         self.saveButton = form.button("Save changes", tip, self._save, self._canSave)
-        form.add(row(self.previousButton, self.nextButton, self.saveButton, even=True), shownIf=self._rows)
+        self.review = ReviewButtons(form, self._node)
+        form.add(row(self.review.doubtButton, self.saveButton, self.review.acceptButton, even=True), shownIf=self._rows)
         self.caseNote = form.add(note())
+        self._ranks: dict[tuple[str, str], int] = {}
 
     def refresh(self) -> None:
         self.form.refresh()
@@ -41,9 +47,9 @@ class BatchTab:
         counts = Counter(cells["status"] for cells in rows)
         tally = f"{counts['review']} to review, {counts['failed']} failed, {counts['ok']} OK. Click a case to open it."
         say(self.tally, tally if rows else "")
-        self.results.show(
-            [{"case": cells["id"], "status": cells["status"], "reason": cells["reason"]} for cells in rows]
-        )
+        if (node := self._node()) and not isSaved(node):
+            rows[current] = {"id": rows[current]["id"], "status": "unsaved", "reason": "you have changed it"}
+        self.results.show([_summary(cells) for cells in rows])
         if current < 0:
             say(self.caseNote, "")
             return
@@ -64,13 +70,19 @@ class BatchTab:
 
     def _finished(self, rows: list[dict[str, str]]) -> None:
         self.settings["batchCase"] = ""
+        self._ranks.clear()
         self.session.tell(f"The batch of {len(rows)} has finished.")
 
     def _rows(self) -> list[dict[str, str]]:
+        """In the order first shown. Were an accepted case to move down the list, Next would skip the doubtful ones."""
         rows: list[dict[str, str]] = []
-        if self.settings["results"]:
-            obstacle(lambda: rows.extend(self.logic.batchResults(self.settings["results"])))
-        return rows
+        if folder := self.settings["results"]:
+            obstacle(lambda: rows.extend(self.logic.batchResults(folder)))
+        return sorted(rows, key=lambda cells: self._ranks.setdefault((folder, cells["id"]), len(self._ranks)))
+
+    def _node(self) -> slicer.vtkMRMLSegmentationNode | None:
+        """The open case's newest result."""
+        return self.logic.resultFor(self.settings.node("batchScan")) if self._current() >= 0 else None
 
     def _current(self) -> int:
         """The open case's row, or -1."""
@@ -99,5 +111,20 @@ class BatchTab:
         require(scan and self.logic.hasUnsavedWork(scan), "Nothing has been changed.")
 
     def _save(self) -> None:
-        path = self.logic.saveCase(self.logic.resultFor(self.settings.node("batchScan")))
-        self.session.tell(f"Saved {path.name}.")
+        node = self.logic.resultFor(self.settings.node("batchScan"))
+        with slicer.util.WaitCursor():
+            path = self.logic.saveCase(node)
+        self.session.tell(f"Saved {path.name}. {self.logic.staleRow(node)}".strip())
+
+
+def _summary(cells: dict[str, str]) -> dict[str, str]:
+    """A row of results.csv as the list shows it, with the expected Dice of its worst structure."""
+    estimates = [parse_number(text) for column, text in cells.items() if column.endswith(EXPECTED_DICE) and text]
+    lowest = min((dice for dice in estimates if dice is not None), default=None)
+    isAccepted = remarks_in(cells.get(NOTE_COLUMN))[:1] == [ACCEPTED] and cells["status"] == "ok"
+    return {
+        "case": cells["id"],
+        "status": "accepted" if isAccepted else cells["status"],
+        "expected_Dice": "" if lowest is None else f"{lowest:.2f}",
+        "reason": cells["reason"],
+    }

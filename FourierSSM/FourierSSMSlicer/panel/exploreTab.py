@@ -9,11 +9,15 @@ from FourierSSMLib.files.inputs import existing_file
 from ..logic.exploring import DIFFERENCE_FILE, REPORT_FILE
 from ..scene.links import linked
 from . import views
+from .checkMenu import CheckMenu
 from .form import TABLES, Form, obstacle, require
 from .modeSliders import ModeSliders
 from .segmentTab import SIDES
 from .session import Session
 from .widgets import note, row, say
+
+SIZE = "size"
+"""What `--adjust` takes besides a column."""
 
 
 class ExploreTab:
@@ -27,6 +31,9 @@ class ExploreTab:
         tip = "Labelled cases, or the cases.csv in a batch's folder."
         self.cohortEdit = groups.add(groups.path("cohort", tip, TABLES), "Case table")
         self.byBox = groups.add(groups.choice("by", "A column of groups or of numbers.", self._columns), "Compare by")
+        tip = "Allow for these in the comparison. Size is the scale that fits the mean shape to a case."
+        self.adjust = CheckMenu(groups, "adjust", tip, self._covariates)
+        groups.add(self.adjust.button, "Adjust for", shownIf=self._covariates)
         self.analyseButton = groups.button("Analyse", "Measure, compare and report.", self._analyse, self._canAnalyse)
         self.reportButton = groups.button(
             "Open report", "In your browser.", lambda: views.openFile(self._output(REPORT_FILE)), self._hasReport
@@ -57,6 +64,7 @@ class ExploreTab:
     def refresh(self) -> None:
         self.form.refresh()
         self.modes.refresh()
+        self.adjust.refresh()
         missing = obstacle(lambda: self._output("summary.txt"))
         say(self.summary, "" if missing else self._output("summary.txt").read_text("utf-8").strip())
 
@@ -64,6 +72,14 @@ class ExploreTab:
         names: list[str] = []
         obstacle(lambda: names.extend(self.logic.covariatesIn(self._cohort())))
         return {"": "Nothing"} | {name: name for name in names}
+
+    def _by(self) -> str | None:
+        return self.settings["by"] if self.settings["by"] and self.settings["by"] in self._columns() else None
+
+    def _covariates(self) -> list[str]:
+        """What a comparison can be adjusted for; nothing if there is none."""
+        by = self._by()
+        return [name for name in dict.fromkeys([*self._columns(), SIZE]) if name not in ("", by)] if by else []
 
     def _structures(self) -> dict[str, str]:
         structures = () if obstacle(self.session.model) else self.session.model().structures
@@ -78,9 +94,12 @@ class ExploreTab:
             check()
 
     def _analyse(self) -> None:
-        table, by = self._cohort(), self.settings["by"] if self.byBox.currentIndex else None
+        table = self._cohort()
         folder = table.with_name(f"{table.stem}-analysis")
-        self.session.run(self.logic.startAnalysis(self.settings["model"], table, folder, by), self._analysed)
+        analysis = self.logic.startAnalysis(
+            self.settings["model"], table, folder, self._by(), adjust=self.adjust.ticked()
+        )
+        self.session.run(analysis, self._analysed)
 
     def _analysed(self, folder: Path) -> None:
         self.settings["analysis"] = folder

@@ -6,12 +6,15 @@ from pathlib import Path
 import numpy as np
 import slicer
 
+from FourierSSMLib.workflows.batch.rows import ACCEPTED
+
 from ..logic.record import Record
 from ..logic.training import Built
 from ..scene.display import rowsOf
 from ..scene.links import linked
 from . import views
 from .form import WRITABLE_TABLES, Form, obstacle, require
+from .reviewButtons import ReviewButtons
 from .session import Session
 from .watch import Watch
 from .widgets import CAUTION, GOOD, Grid, note, plainName, row, say, soon
@@ -22,7 +25,11 @@ class ResultBox:
         self.session, self.logic, self.settings, self._scan = session, session.logic, session.settings, scan
         form = self.form = Form(session)
         form.layout.setContentsMargins(0, 0, 0, 0)
-        self.status, self.editedNote = form.add(note()), form.add(note())
+        self.status, self.expected, self.review = form.add(note()), note(), ReviewButtons(form, self.node)
+        self.expected.toolTip = (
+            "What it would probably score against labels drawn like the training ones; 1 is perfect."
+        )
+        form.add(row(self.expected, self.review.doubtButton, self.review.acceptButton))
         self.correctButton = form.button(
             "Correct", "Click where the boundary should be; the surface refits at once.", self._toggleCorrecting
         )
@@ -42,8 +49,7 @@ class ResultBox:
         self.addButton = form.button(
             "Add to training set", "Save this result, with your edits, as a case.", self._addCase, self._canAdd
         )
-        form.add(self.tableEdit, "Case table")
-        form.add(self.addButton)
+        form.add(row(self.tableEdit, self.addButton), "Case table")
 
         # Dragging refits when the point is let go. The timer takes the refit out of the mouse's event.
         self._refitTimer, points = soon(lambda: session.attempt(self._refit, asked=False)), slicer.vtkMRMLMarkupsNode
@@ -67,15 +73,9 @@ class ResultBox:
         if self.form.widget.isHidden():
             return
         self.form.refresh()
-        record = Record.of(node)
-        side = f" ({record.side} side)" if record.side else ""
-        notes = "".join(f"\nNote: {text}" for text in record.notes)
-        if record.status == "ok":
-            say(self.status, f"OK{side}{notes or ': nothing doubtful was found.'}", GOOD)
-        else:
-            say(self.status, f"Review{side}: {record.reason}{notes}", CAUTION)
-        edited = "Edited by hand. The surface, status and measures are still the fitted shape's."
-        say(self.editedNote, edited if self.logic.isEdited(node) else "")
+        record = Record.current(node)
+        say(self.status, _verdict(record), GOOD if record.status == "ok" else CAUTION)
+        say(self.expected, _estimate(record.expectedDice or {}, named=len(record.structures) > 1))
         self.correctButton.checked = views.isPlacing(self._corrections())
         self.measures.show([cells | {"measure": plainName(cells["measure"])} for cells in self._measures()])
 
@@ -140,3 +140,18 @@ class ResultBox:
     def _useRebuilt(self, built: Built) -> None:
         self.settings["model"] = built.model
         self.session.tell(f"Now using {built.model.name}; the earlier model is still there.\n{built.notes}".strip())
+
+
+def _verdict(record: Record) -> str:
+    side = f" ({record.side} side)" if record.side else ""
+    notes = "".join(f"\nNote: {text}" for text in record.notes if text != ACCEPTED)
+    if record.isAccepted:
+        return f"Accepted{side}{notes}"
+    if record.status == "ok":
+        return f"OK{side}{notes or ': nothing doubtful was found.'}"
+    return f"Review{side}: {record.reason}{notes}"
+
+
+def _estimate(expectedDice: dict[str, float], named: bool) -> str:
+    each = [f"{name} {dice:.2f}" if named else f"{dice:.2f}" for name, dice in expectedDice.items()]
+    return f"Expected Dice: {', '.join(each) or 'not known'}"

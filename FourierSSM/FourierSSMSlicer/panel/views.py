@@ -51,6 +51,12 @@ def jumpSlices(world: np.ndarray) -> None:
         view.JumpSliceByOffsetting(*world)
 
 
+def centreSlices(world: np.ndarray) -> None:
+    """Unlike a jump, this also brings the point into a view that is zoomed in elsewhere."""
+    for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
+        view.JumpSliceByCentering(*world)
+
+
 def interactionNode() -> slicer.vtkMRMLInteractionNode:
     return slicer.app.applicationLogic().GetInteractionNode()
 

@@ -30,6 +30,7 @@ class Colouring:
 
 UNCERTAINTY = Colouring("Uncertainty (mm)", ((0.35, 0.6, 0.9), (0.95, 0.92, 0.6), (0.85, 0.2, 0.15)))
 DIFFERENCE = Colouring("Outwards (mm)", ((0.15, 0.35, 0.8), (0.93, 0.93, 0.93), (0.8, 0.15, 0.15)))
+MARK_PERCENT_OF_VIEW = 5.0
 
 
 def setSurface(node: slicer.vtkMRMLModelNode, mesh: Mesh, frame: NodeSpace, **pointArrays: np.ndarray) -> None:
@@ -78,6 +79,13 @@ def colourBy(
     for text in (legend.GetTitleTextProperty(), legend.GetLabelTextProperty()):
         text.SetFontFamilyToArial()
         text.SetFontSize(10)
+
+
+def colourPlainly(node: slicer.vtkMRMLModelNode, colour: Sequence[float]) -> None:
+    node.GetDisplayNode().SetScalarVisibility(False)
+    node.GetDisplayNode().SetColor(*colour)
+    if legend := slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(node):
+        slicer.mrmlScene.RemoveNode(legend)
 
 
 def _colourNode(colouring: Colouring) -> slicer.vtkMRMLProceduralColorNode:
@@ -132,6 +140,19 @@ def addLine(name: str, ends: np.ndarray, frame: NodeSpace) -> slicer.vtkMRMLMark
     node.GetDisplayNode().SetPropertiesLabelVisibility(False)
     node.GetDisplayNode().SetOccludedVisibility(True)
     node.GetDisplayNode().SetOccludedOpacity(0.8)
+    return node
+
+
+def addMark(name: str, label: str, position: np.ndarray, frame: NodeSpace) -> slicer.vtkMRMLMarkupsFiducialNode:
+    """A fixed, labelled point that is drawn as a cross, so that the boundary under it can be seen."""
+    with _keepingTheMouse():
+        node = addPoints(name, {label: position}, frame)
+    node.SetLocked(True)
+    display = node.GetDisplayNode()
+    display.SetGlyphType(display.Cross2D)
+    display.SetGlyphScale(MARK_PERCENT_OF_VIEW)
+    display.SetSelectedColor(1.0, 0.2, 0.9)
+    display.SetOccludedVisibility(True)
     return node
 
 

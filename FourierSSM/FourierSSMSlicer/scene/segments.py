@@ -72,20 +72,30 @@ def labelsOf(
     grid = grid or _ownGrid(node, toFrame)
     masks = {}
     for structure in structures:
-        wanted = {str(name).casefold() for name in (structure.name, *structure.sources)}
-        found = [key for key, name in segmentNames(node).items() if {key.casefold(), name.casefold()} & wanted]
-        mask = masks[structure.value] = np.zeros(grid.voxels.shape, np.uint8)
-        for key in found:
-            piece = _mask(node.GetSegmentation().GetSegment(key), toFrame)
-            window = grid.window(piece.corners, 0)
-            if mask[window].size:
-                mask[window] |= piece.resampled(grid.cropped(window)).voxels
-        if not mask.any():
+        pieces = [_mask(segment, toFrame) for segment in segmentsNamed(node, [structure.name, *structure.sources])]
+        masks[structure.value] = _union(pieces, grid)
+        if not masks[structure.value].any():
             raise InputError(f"{node.GetName()}: its segment '{structure.name}' is missing or empty")
-    labels = np.zeros(grid.voxels.shape, np.min_scalar_type(max(masks)))
-    for value in sorted(masks, key=lambda value: -np.count_nonzero(masks[value])):
-        labels[masks[value] > 0] = value
-    return grid.with_voxels(labels)
+    return _painted(masks, grid)
+
+
+def indexedOf(node: slicer.vtkMRMLSegmentationNode, names: Sequence[str], frame: NodeSpace) -> Volume:
+    """n for the nth name's segments, on the part of the segmentation's grid round them. Some may be missing."""
+    toFrame = frame.fromWorld @ worldMatrix(node)
+    pieces = [[_mask(segment, toFrame) for segment in segmentsNamed(node, [name])] for name in names]
+    corners = [piece.corners for own in pieces for piece in own if piece.voxels.any()]
+    if not corners:
+        raise InputError("nothing is segmented")
+    grid = _ownGrid(node, toFrame)
+    grid = grid.cropped(grid.window(np.concatenate(corners), grid.spacing.max()))
+    return _painted({number: _union(own, grid) for number, own in enumerate(pieces, 1)}, grid)
+
+
+def segmentsNamed(node: slicer.vtkMRMLSegmentationNode, names: Sequence[int | str]) -> list[slicer.vtkSegment]:
+    """Those whose name or ID is one of these."""
+    wanted = {str(name).casefold() for name in names}
+    keys = [key for key, name in segmentNames(node).items() if {key.casefold(), name.casefold()} & wanted]
+    return [node.GetSegmentation().GetSegment(key) for key in keys]
 
 
 def fingerprint(node: slicer.vtkMRMLSegmentationNode) -> str:
@@ -96,6 +106,22 @@ def fingerprint(node: slicer.vtkMRMLSegmentationNode) -> str:
         tight = mask[_box(mask)]
         digest.update(f"{name}{tight.shape}".encode() + np.packbits(tight).tobytes())
     return digest.hexdigest()
+
+
+def _union(pieces: Sequence[Volume], grid: Volume) -> np.ndarray:
+    mask = np.zeros(grid.voxels.shape, np.uint8)
+    for piece in pieces:
+        window = grid.window(piece.corners, 0)
+        if mask[window].size:
+            mask[window] |= piece.resampled(grid.cropped(window)).voxels
+    return mask
+
+
+def _painted(masks: dict[int, np.ndarray], grid: Volume) -> Volume:
+    labels = np.zeros(grid.voxels.shape, np.min_scalar_type(max(masks)))
+    for value in sorted(masks, key=lambda value: -np.count_nonzero(masks[value])):
+        labels[masks[value] > 0] = value
+    return grid.with_voxels(labels)
 
 
 def _box(mask: np.ndarray) -> tuple[slice, ...]:
