@@ -48,7 +48,7 @@ class Survey:
     longest: float
     """In any case."""
     cut_end: int
-    """The end that most scans cut off: 1 for the top, -1 for the bottom, and 0 for neither or both."""
+    """The end that most scans or labels cut off: 1 for the top, -1 for the bottom, and 0 for neither or both."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +101,10 @@ class SlicingPlan:
         upright = mesh.in_frame(turn)
         points, reached = bent_tube(upright, dome_sheets(upright, count - CAP, abs(length)), n)
         return Tube(turn.to_world(points), reached, mesh)
+
+    def sawn_end(self, structure: int, mask: Volume, pose: Pose) -> int:
+        """The end at which labels stop within the scan though the structure goes on: 1 for the top, -1, or 0."""
+        return 0
 
     def modelled_top(self, structure: int, mesh: Mesh) -> float:
         """The z above which a surface in the frame is left out of a registered model."""

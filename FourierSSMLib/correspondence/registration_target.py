@@ -7,12 +7,14 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
+from ..geometry.cut_end import CutEnd
 from ..geometry.cuts import cut_depths, near_faces
 from ..geometry.isosurface import mask_surface
 from ..geometry.mesh import Mesh, unit
 from ..geometry.pose import Pose
 from ..geometry.reference import Reference
 from .plan import SlicingPlan
+from .stack_bent import UPSIDE_DOWN
 
 FEWEST_SAMPLES, MOST_SAMPLES = 6000, 24000
 BEYOND_MM = 6.0
@@ -62,6 +64,9 @@ def targets_of(reference: Reference, pose: Pose, encloses: Sequence[Sequence[int
         rim = _on_rim(exact) if exact else np.ones(0, bool)
         closed = exact if exact and not rim.any() else mask_surface(mask).in_frame(pose)
         cut = rim if exact else near_faces(mask, pose.to_world(closed.points), cut_depths(mask)) & plan.edge_cuts(mask)
+        if not (exact or cut.any()) and (end := plan.sawn_end(structure, mask, pose)):
+            upright = closed if end > 0 else closed.in_frame(UPSIDE_DOWN)
+            cut = CutEnd.of(upright).height(upright.points) > 0
         targets.append(Target.of(closed, exact, cut, plan.modelled_top(structure, closed)))
     return targets
 

@@ -32,8 +32,8 @@ def stack_template(
     structures, cases = plan.structures, list(zip(references[:CASES_CONSULTED], poses, strict=False))
 
     def survey(structure: int) -> Survey:
-        members, name = [member + 1 for member in (structure, *encloses[structure])], structures[structure].name
-        spans = np.array([_spans(reference.labels, members, pose, name) for reference, pose in cases])
+        members = [member + 1 for member in (structure, *encloses[structure])]
+        spans = np.array([_spans(reference.labels, members, pose, plan) for reference, pose in cases])
         across, along, length, cut_end = np.median(spans, 0).tolist()
         return Survey(across, along, length, float(spans[:, 2].max()), int(cut_end))
 
@@ -62,20 +62,20 @@ def stack_template(
     )
 
 
-def _spans(labels: Volume, members: list[int], pose: Pose, name: str) -> tuple[float, float, float, int]:
+def _spans(labels: Volume, members: list[int], pose: Pose, plan: SlicingPlan) -> tuple[float, float, float, int]:
     """A shell's span in voxels across and along the frame's z, its length in mm, and the end that the scan cuts off.
 
-    That is 1 for the top, -1 for the bottom, and 0 for neither or both.
+    That is 1 for the top, -1 for the bottom, and 0 for neither or both. The shell's own label is the first member.
     """
-    mask = np.isin(labels.voxels, members, kind="table")
+    structure, mask = members[0] - 1, np.isin(labels.voxels, members, kind="table")
     shown = [np.flatnonzero(areas) for areas in section_areas(mask)]
     if not len(shown[0]):
-        raise NotSliceable(f"{name} is empty in one of the cases")
+        raise NotSliceable(f"{plan.structures[structure].name} is empty in one of the cases")
     slopes = pose.axes[2] @ labels.affine[:3, :3]
     axis = int(np.abs(slopes / labels.spacing).argmax())
     spans = np.array([np.ptp(planes) + 1 for planes in shown])
     first, last = cut_faces(labels.with_voxels(mask))[axis]
-    length = (
-        np.ptp(np.argwhere(mask[::2, ::2, ::2]) @ (2 * slopes)) if first or last else abs(slopes[axis]) * spans[axis]
-    )
-    return np.delete(spans, axis).mean(), spans[axis], length, (int(last) - int(first)) * np.sign(slopes[axis])
+    end = (int(last) - int(first)) * np.sign(slopes[axis]) or plan.sawn_end(structure, labels.with_voxels(mask), pose)
+    is_cut = first or last or end
+    length = np.ptp(np.argwhere(mask[::2, ::2, ::2]) @ (2 * slopes)) if is_cut else abs(slopes[axis]) * spans[axis]
+    return np.delete(spans, axis).mean(), spans[axis], length, end

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -5,6 +7,7 @@ from benchmarks.stack import FEMUR, frame_of, stack_figures
 from FourierSSMLib.anatomy import anatomy_named
 from FourierSSMLib.core.errors import InputError
 from FourierSSMLib.core.settings import Settings
+from FourierSSMLib.correspondence.registration_target import targets_of
 from FourierSSMLib.correspondence.stack import stack_shape
 from FourierSSMLib.correspondence.stack_template import stack_template
 from FourierSSMLib.correspondence.stack_tube import NotSliceable
@@ -68,6 +71,16 @@ def test_only_the_long_bones_have_cut_caps_and_at_their_far_ends(whole):
     for structure, end in ((0, np.max), (1, np.min)):
         own = template.owner == structure
         assert shape.points[own & template.cut_cap, 2] == pytest.approx(end(shape.points[own, 2]), abs=0.5)
+
+
+@pytest.mark.parametrize("name", ["tibia", "label_2"])
+def test_a_tibia_whose_labels_end_inside_the_scan_is_cut_there(knee, name):
+    structures = (STRUCTURES[0], replace(STRUCTURES[1], name=name), STRUCTURES[2])
+    reference = Reference(knee.padded(np.full((3, 2), 6)))
+    template, shape = stacked(reference, structures=structures)
+    assert np.sign(template.cut_lengths).tolist() == [1, -1, 0]
+    plan = anatomy_named("distal-femur").plan(structures, Settings())
+    assert [one.cut_share > 0.05 for one in targets_of(reference, shape.pose, [()] * 3, plan)[1:]] == [True, False]
 
 
 def test_a_shape_is_exactly_what_its_descriptors_hold(whole):

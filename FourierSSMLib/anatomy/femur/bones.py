@@ -1,8 +1,15 @@
-"""Which of a knee's structures is the femur."""
+"""Which of a knee's structures are its long bones."""
 
+import re
 from collections.abc import Sequence
 
 from ...core.cases import Structure
+
+
+def is_named_shin_bone(structure: Structure) -> bool:
+    """Whether its name is that of the tibia or the fibula itself, and not of a cartilage or ligament on one."""
+    words = set(re.findall("[a-z]+", structure.name.lower()))
+    return bool(words & {"tibia", "fibula"}) and words <= {"tibia", "fibula", "bone", "left", "right", "l", "r"}
 
 
 def femur_index(structures: Sequence[Structure]) -> int:

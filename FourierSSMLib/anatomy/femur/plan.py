@@ -10,10 +10,14 @@ from ...correspondence.plan import CUT_CONTOURS, SlicingPlan, Survey, Tube, whol
 from ...correspondence.stack_bent import Sheets, bent_tube, domed_tube
 from ...correspondence.stack_tube import CAP
 from ...geometry.mesh import Mesh
+from ...geometry.pose import Pose
 from ...geometry.repair import pieces
+from ...geometry.tidying import bounds
+from ...geometry.volume import Volume
 from ...shapes.template import Template
-from .bones import femur_index
+from .bones import femur_index, is_named_shin_bone
 from .frame import shaft_reach, tip_and_size
+from .surface import sawn_faces
 
 SLICES = 40
 SLICE_SPACING = 3.0
@@ -24,6 +28,8 @@ BENT_SPAN = 111.0
 """About how many millimetres of surface lie between the trochlear groove and that plane."""
 SHORTEST_FEMUR = 45.0
 """Millimetres: a shorter model would end within the condyles."""
+SHORTEST_SHIN_MM = 15.0
+"""More than a meniscus or a cartilage is high: those are flat below by nature."""
 FEWEST_BENT = 12
 POINTS = 72
 """On each contour: some 3 mm apart round the condyles, as the contours are."""
@@ -62,6 +68,18 @@ class KneePlan(SlicingPlan):
         if not template.cut_lengths[structure]:
             return whole_tube(domed_tube(mesh, count, n), mesh)
         return super().tube_round(template, structure, mesh)
+
+    def sawn_end(self, structure: int, mask: Volume, pose: Pose) -> int:
+        """A knee holds only the top of the shin's bones. One with no name is known by the flat end of its labels."""
+        if structure == femur_index(self.structures):
+            return 0
+        if is_named_shin_bone(self.structures[structure]):
+            return -1
+        mask = mask.cropped(bounds(mask.voxels))
+        slopes = pose.axes[2] @ mask.affine[:3, :3] / mask.spacing
+        axis = int(abs(slopes).argmax())
+        is_long = mask.voxels.shape[axis] * mask.spacing[axis] > SHORTEST_SHIN_MM
+        return -int(is_long and sawn_faces(mask)[axis, int(slopes[axis] < 0)])
 
     def modelled_top(self, structure: int, mesh: Mesh) -> float:
         if structure != femur_index(self.structures):
