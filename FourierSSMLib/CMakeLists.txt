@@ -211,6 +211,7 @@ slicerMacroBuildScriptedModule(
     workflows/batch/scheduling.py
     workflows/batch/tables.py
     workflows/completion/__init__.py
+    workflows/completion/doubts.py
     workflows/completion/fitting.py
     workflows/completion/fragment.py
     workflows/completion/placement.py

@@ -45,10 +45,12 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
     with scratch_folder(arguments.output.parent) as staged:
         whole.save(staged / arguments.output.name)
         publish(staged, arguments.output, arguments.overwrite)
-    uncertainty = whole.uncertainty[whole.restored]
+    uncertainty, pose = whole.uncertainty[whole.restored], whole.shape.pose
     print_fields(
         {
-            "Side": whole.shape.pose.side if model.sided else "",
+            "Status": whole.status,
+            "Reason": "; ".join(whole.doubts),
+            "Side": pose.side if model.sided else "the mirror image of the training shapes" * pose.mirrored,
             "Restored": f"{whole.restored_share:.0%} of the surface",
             "Uncertainty there": f"{uncertainty.mean():.1f} mm, at most {uncertainty.max():.1f}"
             if uncertainty.size

@@ -1,18 +1,23 @@
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pytest
 from test_analyze import point_arrays
 
+from benchmarks.completion import errors_of, sawn
 from benchmarks.phantoms import heart_phantom, random_pose
-from FourierSSMLib import InputError, complete
+from FourierSSMLib import InputError, complete, load
 from FourierSSMLib.cli import main
 from FourierSSMLib.files.cases import read_cases
 from FourierSSMLib.files.scans import read_scan, write_scan
+from FourierSSMLib.files.segmentations import read_reference, write_segmentation
 from FourierSSMLib.files.surfaces import read_surface
 from FourierSSMLib.geometry.distance import SurfaceFinder
 from FourierSSMLib.geometry.isosurface import mask_surface
 from FourierSSMLib.geometry.mesh import Mesh
 from FourierSSMLib.model.labelled import read_training_set
-from FourierSSMLib.workflows.completion.fragment import Fragment
+from FourierSSMLib.workflows.completion.fragment import Fragment, Partial
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +43,7 @@ def test_a_resected_condyle_is_restored_in_any_pose_and_side(knee_model, femur, 
     restored = pose.to_frame(whole.points)
     distances = SurfaceFinder(Mesh(restored, knee_model.template.faces)).distance(bone.points)
     low = bone.points[:, 2] < bone.points[:, 2].min() + 50
-    assert whole.shape.pose.mirrored == pose.mirrored
+    assert whole.shape.pose.mirrored == pose.mirrored and whole.status == "ok"
     assert distances[missing].mean() < 1.5
     assert distances[~missing & low].mean() < 0.25
     lacking = behind_the_saw(restored - 3, bone)
@@ -66,6 +71,39 @@ def test_the_side_picks_one_of_two_bones_under_one_label(knee_model, femur, tmp_
         complete(knee_model, tmp_path / "both.nrrd")
     left = complete(knee_model, tmp_path / "both.nrrd", "left")
     assert left.points[:, 0].min() > pair.corners[:, 0].mean()
+
+
+def test_a_shaft_alone_is_refused_or_flagged(knee_model, femur):
+    bone = femur[1]
+    shaft = sawn(bone, (bone.points.min(0) + 55, np.array([0, 0, 1])))
+    try:
+        assert complete(knee_model, shaft).status == "review"
+    except InputError as error:
+        assert "the part that the model holds" in str(error)
+
+
+def test_a_side_that_the_shape_contradicts_is_obeyed_and_flagged(knee_model, femur, caplog):
+    whole = complete(knee_model, femur[1], "left")
+    assert whole.shape.pose.mirrored and "given as left" in whole.doubts[0] and "given as left" in caplog.text
+
+
+def test_a_model_that_knows_no_sides_keeps_a_left_bone_left(knee_model, femur):
+    left = Mesh(femur[1].points * [-1, 1, 1], femur[1].faces).flipped()
+    assert complete(replace(knee_model, sided=False), left).shape.pose.mirrored
+
+
+def test_a_heart_that_lacks_thick_slices_is_flagged_with_an_uncertainty_that_covers_its_errors(tmp_path):
+    folder = Path(__file__).parents[1] / "formats" / "1" / "heart"
+    model = load(folder / "model.fssm")
+    labels = read_reference(folder / "expected-default.seg.nrrd", model.structures).labels
+    write_segmentation(
+        tmp_path / "a.seg.nrrd",
+        read_scan(folder / "expected-default.seg.nrrd").cropped(np.s_[3:, 0:, 0:]),
+        model.structures,
+    )
+    whole = complete(model, tmp_path / "a.seg.nrrd")
+    errors, uncertainty, areas = errors_of(whole, Partial.of_labels(labels, model.template).shells)
+    assert whole.status == "review" and np.average(errors < 2 * uncertainty, weights=areas) > 0.8
 
 
 def test_only_flat_cuts_are_dropped_from_a_fragment():

@@ -6,7 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
+from ...geometry.isosurface import mask_surface
 from ...geometry.mesh import Mesh, unit
+from ...geometry.volume import Volume
+from ...search.slices import slices_of
+from ...shapes.template import Template
 
 MOST_SAMPLES = 30_000
 """On one fragment, to bound time and memory."""
@@ -28,6 +32,27 @@ ALIKE_COSINE, REMOVED_COSINE = 0.85, 0.5
 """Between a sample's normal and the plane's: to count towards a cut, and, more loosely, to go with its rim."""
 NEAR_FLATNESSES, REMOVED_FLATNESSES = 5, 2
 """Distances from the plane, in `flatness`: what is near it for `CUT_SHARE`, and what is removed with a cut."""
+
+
+@dataclass(frozen=True)
+class Partial:
+    """What the user gave."""
+
+    shells: Mapping[int, Mesh]
+    """In LPS, by structure."""
+    voxel: float = 0
+    """The usual side of the voxels that they came from, if any, in millimetres."""
+    thickness: float = 0
+    """Of their slices, if those are thick."""
+    fixed_axis: np.ndarray | None = None
+    """The slices' normal, if the frame's z must follow it."""
+
+    @classmethod
+    def of_labels(cls, labels: Volume, template: Template) -> "Partial":
+        present = [index for index in range(len(template.structures)) if (labels.voxels == index + 1).any()]
+        shells = {index: mask_surface(labels.with_voxels(template.filled(labels.voxels, index))) for index in present}
+        thickness = 0 if labels.thick_axis is None else labels.spacing.max()
+        return cls(shells, float(np.median(labels.spacing)), float(thickness), slices_of(labels, template).fixed_axis)
 
 
 @dataclass(frozen=True)

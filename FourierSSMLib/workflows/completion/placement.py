@@ -16,6 +16,8 @@ from ...geometry.volume import Volume
 from ...shapes.template import Template
 from .fragment import Fragment
 
+MOST_RADIUS_PER_ROOT_AREA = 0.3
+"""About a ball's. A long bone's radius is twice that."""
 CELLS_PER_RADIUS = 16
 """Of the table of nearest points: coarse, since the poses are refined afterwards."""
 MOST_CENTRES = 8
@@ -38,6 +40,12 @@ PROBE_STRIDE, DISTINCT_GAP = 20, 0.25
 """Two poses differ if they put every nth point this many radii apart on average."""
 
 
+def working_radius(points: np.ndarray, areas: np.ndarray) -> float:
+    """Millimetres: a surface's root-mean-square radius, or less if it is so slender that this dwarfs its features."""
+    radius = np.sqrt(np.average(np.square(points - np.average(points, 0, areas)).sum(1), weights=areas))
+    return float(min(radius, MOST_RADIUS_PER_ROOT_AREA * np.sqrt(areas.sum())))
+
+
 class _Mean:
     """The mean surface, with a table of the point nearest to each cell of a grid."""
 
@@ -47,7 +55,7 @@ class _Mean:
         self.usable = np.isin(template.owner, structures) & ~template.cut_cap
         self.areas = mesh.point_areas * self.usable
         self.centre = np.average(points, 0, self.areas)
-        self.radius = float(np.sqrt(np.average(np.square(points - self.centre).sum(1), weights=self.areas)))
+        self.radius = working_radius(points, self.areas)
         self._grid = Volume.around(points, self.radius / CELLS_PER_RADIUS, self.radius / TABLE_MARGIN_DIVISOR)
         self._table = np.zeros((max(structures) + 1, *self._grid.voxels.shape), int)
         for structure in structures:
@@ -70,10 +78,8 @@ class _Mean:
         return nearest, facing**2 / (1 + np.einsum("...i,...i", gaps, gaps) / (reach * self.radius) ** 2)
 
 
-def candidate_poses(
-    template: Template, mean_points: np.ndarray, fragment: Fragment, mirrors: Sequence[bool]
-) -> list[Pose]:
-    """The likeliest few poses for each of `mirrors`, by iterated closest points from a great many starts."""
+def candidate_poses(template: Template, mean_points: np.ndarray, fragment: Fragment) -> list[Pose]:
+    """The likeliest few poses for each side, by iterated closest points from a great many starts."""
     mean = _Mean(template, mean_points, np.unique(fragment.owner).tolist())
     pieces = [
         _piece(fragment, centre, PIECE_REACH * mean.radius)
@@ -82,7 +88,7 @@ def candidate_poses(
     places = [mean.centre, *_centres(mean.points[mean.usable], PLACE_REACH * mean.radius)]
     turns = Rotation.create_group("I").as_matrix()
     poses = []
-    for mirrored in mirrors:
+    for mirrored in (False, True):
         found = [pose for piece in pieces for pose in _refined(mean, piece, places, -turns if mirrored else turns)]
         fits = [
             mean.matches(pose.to_frame(fragment.points), fragment.normals @ pose.axes.T, fragment.owner, SCORING_REACH)[
