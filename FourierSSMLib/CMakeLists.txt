@@ -10,12 +10,19 @@ slicerMacroBuildScriptedModule(
     anatomy/body_surface.py
     anatomy/femur/__init__.py
     anatomy/femur/bones.py
+    anatomy/femur/distal.py
     anatomy/femur/doubts.py
     anatomy/femur/frame.py
+    anatomy/femur/head.py
+    anatomy/femur/hip.py
     anatomy/femur/measures.py
     anatomy/femur/plan.py
     anatomy/femur/sketch.py
     anatomy/femur/surface.py
+    anatomy/femur/whole.py
+    anatomy/femur/whole_frame.py
+    anatomy/femur/whole_measures.py
+    anatomy/femur/whole_plan.py
     anatomy/generic/__init__.py
     anatomy/generic/alignment.py
     anatomy/heart/__init__.py
@@ -118,6 +125,7 @@ slicerMacroBuildScriptedModule(
     geometry/repair.py
     geometry/resampling.py
     geometry/sections.py
+    geometry/spheres.py
     geometry/standard.py
     geometry/tidying.py
     geometry/twins.py

@@ -14,7 +14,6 @@ from FourierSSMLib.core.settings import Settings
 from FourierSSMLib.files.cases import read_cases
 from FourierSSMLib.geometry.distance import SurfaceFinder
 from FourierSSMLib.geometry.mesh import Mesh, unit
-from FourierSSMLib.geometry.pose import Pose
 from FourierSSMLib.model.labelled import read_training_set
 from FourierSSMLib.model.shaping import training_shapes
 from FourierSSMLib.shapes.enlargement import shape_space
@@ -91,7 +90,7 @@ def femur_trials(case: LabelledCase, random: np.random.Generator) -> Iterator[Tr
         "both ends": [across(random.uniform(50, 110), 1), across(length - random.uniform(90, 200), -1)],
     }.items():
         pose = random_pose(random)
-        back = Pose(pose.axes.T, -pose.origin @ pose.axes.T)
+        back = pose.inverse()
         yield Trial(name, Partial({0: sawn(bone, *cuts).in_frame(back)}), {0: bone.in_frame(back)}, pose.mirrored)
 
 

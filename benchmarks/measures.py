@@ -1,28 +1,34 @@
-"""The femur's measures from voxels, against real surfaces, and its side: `python -m benchmarks.measures`."""
+"""The femur's measures and side: `python -m benchmarks.measures [errors] [sides] [whole] [phantoms]`."""
 
+import sys
 from dataclasses import replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from FourierSSMLib.anatomy import anatomy_named
 from FourierSSMLib.anatomy.femur.doubts import frame_doubts
 from FourierSSMLib.anatomy.femur.frame import find_frame
 from FourierSSMLib.anatomy.femur.measures import COLUMNS, femur_measures
 from FourierSSMLib.anatomy.femur.plan import SLICE_SPACING, SLICES
 from FourierSSMLib.anatomy.femur.surface import bone_surface
+from FourierSSMLib.anatomy.measures import Measures
 from FourierSSMLib.files.cases import read_cases
 from FourierSSMLib.files.segmentations import read_reference
-from FourierSSMLib.geometry.mesh import Mesh
+from FourierSSMLib.geometry.mesh import Mesh, unit
 from FourierSSMLib.geometry.pose import Pose
 from FourierSSMLib.geometry.tidying import bounds
 from FourierSSMLib.geometry.volume import Volume
+from FourierSSMLib.shapes.template import Shape, Template
 
 from .common import data_folder
+from .phantoms import whole_femur_phantom
 from .stack import FEMUR
 
 SPACINGS = ((1, 1, 1), (2, 0.7, 0.7), (0.62, 0.62, 4.4))
 """Millimetres along the shaft, from front to back, and across."""
 LENGTH = SLICES * SLICE_SPACING
+HIP_SHOWN_MM = 160
 TILT = 0.06
 """Radians about each axis, as a standard deviation: no knee lies quite straight in a scanner."""
 
@@ -71,6 +77,48 @@ def sides() -> None:
         )
 
 
+def _whole(labels: Volume, mirrored: bool = False) -> Measures:
+    template = Template(FEMUR, ((),), np.zeros((0, 3), int), np.zeros(0, int), np.zeros(0, bool), np.zeros((0, 0), int))
+    pose = Pose(np.diag([-1.0 if mirrored else 1, 1, 1]), np.zeros(3))
+    return anatomy_named("femur").measure(template, Shape(np.zeros((0, 3)), np.zeros(0, bool), pose), labels)
+
+
+def whole() -> None:
+    """The whole femur's means, and for every fifth bone the change when the labels show only one end."""
+    rows, changes, doubted = [], [], 0
+    for number, case in enumerate(read_cases(data_folder() / "femur-surfaces/cases.csv")):
+        labels = read_reference(case.segmentation, FEMUR).labels
+        rows.append((measures := _whole(labels)).values)
+        doubted += bool(measures.doubts)
+        if number % 5 == 0:
+            index, (foot, top) = np.argwhere(labels.voxels), measures.points["femur_length_mm"]
+            for end, reach in ((top, HIP_SHOWN_MM), (foot, LENGTH)):
+                voxels = labels.voxels.copy()
+                voxels[tuple(index[abs((labels.to_world(index) - end) @ unit(top - foot)) > reach].T)] = 0
+                part = _whole(labels.with_voxels(voxels)).values
+                changes.append(np.array(list(part.values()), float) - np.array(list(rows[-1].values()), float))
+    table, changed = np.array([list(row.values()) for row in rows], float), np.ma.masked_invalid(np.abs(changes))
+    print(f"{len(rows)} femurs, {doubted} doubted: mean, SD and count; from one end, the largest change and count")
+    for column, own, change in zip(rows[0], np.ma.masked_invalid(table).T, changed.T, strict=True):
+        print(
+            f"{column:28} {own.mean():8.1f} {own.std():6.1f} {own.count():3}",
+            change.max().round(1) if change.count() else "",
+            change.count(),
+        )
+
+
+def phantoms() -> None:
+    """The largest error on ten whole femurs' label maps."""
+    found = []
+    for seed in range(10):
+        solid = whole_femur_phantom(np.random.default_rng(seed))
+        measured = _whole(solid.labels, solid.shape.pose.mirrored).values
+        found.append([measured[column] - truth for column, truth in solid.truth.items()])
+    for column, error in zip(solid.truth, np.abs(found).max(0), strict=True):
+        print(f"{column:28} {error:.2f}")
+
+
 if __name__ == "__main__":
-    errors()
-    sides()
+    studies = {study.__name__: study for study in (errors, sides, whole, phantoms)}
+    for name in sys.argv[1:] or studies:
+        studies[name]()

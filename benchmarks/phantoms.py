@@ -1,6 +1,6 @@
 """Geometric solids whose measures are known exactly."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -8,7 +8,7 @@ from skimage.measure import marching_cubes
 
 from FourierSSMLib.anatomy.heart.measures import WALL_COLUMNS
 from FourierSSMLib.core.cases import Structure
-from FourierSSMLib.geometry.mesh import Mesh
+from FourierSSMLib.geometry.mesh import Mesh, unit
 from FourierSSMLib.geometry.pose import Pose
 from FourierSSMLib.geometry.volume import Volume
 from FourierSSMLib.shapes.template import Shape, Template
@@ -69,7 +69,8 @@ def femur_phantom(random: np.random.Generator, spacing: float = 0.6) -> Phantom:
     rod = 7 - np.sqrt((abs(along) - (width / 2 - 7)).clip(0) ** 2 + aside**2 + (z - 28) ** 2)
     slope = 1 / np.tan(np.radians(sulcus / 2))
     facets = np.minimum(abs(x), np.where(x < 0, 2 * 18 - abs(x), 2 * 15 - abs(x))) * slope
-    block = np.minimum.reduce([y + depth + facets, -25 - y, 30 - abs(x), z - 8, 42 - z])
+    # The trochlea curves back above and below, so that its depth does not hang on the frame's tilt.
+    block = np.minimum.reduce([y + depth + facets - (z - 21) ** 2 / 70, -25 - y, 30 - abs(x), z - 8, 42 - z])
     cos, sin = np.cos(np.radians(lean)), np.sin(np.radians(lean))
     height = (z - 30) * cos - x * sin
     shaft = np.minimum(14 - np.hypot(x * cos + (z - 30) * sin, y + 39), np.minimum(height, 78 - height))
@@ -91,6 +92,49 @@ def femur_phantom(random: np.random.Generator, spacing: float = 0.6) -> Phantom:
         "joint_line_angle_deg": 90 - lean,
     }
     return _phantom({"femur": _shell(solid, labels)}, ((),), labels, random_pose(random), truth)
+
+
+def whole_femur_phantom(random: np.random.Generator, spacing: float = 0.6) -> Phantom:
+    """`femur_phantom` whose labels go on to a hip: rods for shaft and neck, and balls for head and trochanters."""
+    knee = femur_phantom(random, spacing)
+    radius, angle, version, offset, height = random.uniform([20, 118, 0, 38, 330], [26, 134, 28, 48, 380])
+    truth, pose = knee.truth, knee.shape.pose
+    # In the knee's frame the shaft runs along z, and the joint line leans.
+    lean, tilt, turn = np.radians([90 - truth["joint_line_angle_deg"], angle, version])
+    leaning = Rotation.from_euler("y", lean).as_matrix()
+    start, up = leaning @ [0, -39, 30], np.array([0, 0, 1.0])
+    neck = np.array([np.sin(tilt) * np.cos(turn), -np.sin(tilt) * np.sin(turn), -np.cos(tilt)])
+    base = start + height * up
+    head = base + offset / np.sin(tilt) * neck
+    rods = [
+        (start + 40 * up, base, 14),
+        (base, head, 0.65 * radius),
+        (head, head, radius),
+        (np.add(base, [-8, 10, 0]), np.add(base, [-8, 10, 12]), 13),
+        (np.add(base, [8, 12, -32]), np.add(base, [8, 12, -32]), 8),
+    ]
+    extent = knee.labels.to_index(
+        pose.to_world(np.array([end + way * (r + 2) for _, end, r in rods for way in np.r_[np.eye(3), -np.eye(3)] * 2]))
+    )
+    margins = np.c_[-extent.min(0), extent.max(0) - knee.labels.voxels.shape].clip(0).astype(int)
+    labels = knee.labels.padded(margins)
+    for first, last, thickness in rods:
+        ends = pose.to_world(np.array([first, last]))
+        part = labels.cropped(labels.window(ends, thickness + 1))
+        arms, run = np.moveaxis(_coordinates(part), 0, -1) - ends[0], ends[1] - ends[0]
+        along = (arms @ run / max(run @ run, 1e-9)).clip(0, 1)
+        part.voxels[np.linalg.norm(arms - along[..., None] * run, axis=-1) < thickness] = 1
+    lateral, medial = (
+        leaning @ [x, -truth[f"{name}_condyle_radius_mm"], 0] for x, name in ((-24, "lateral"), (24, "medial"))
+    )
+    added = {
+        "head_diameter_mm": 2 * radius,
+        "neck_shaft_angle_deg": angle,
+        "anteversion_deg": version,
+        "femoral_offset_mm": offset,
+        "femur_length_mm": np.linalg.norm(np.cross(head - lateral, unit(medial - lateral))) + radius,
+    }
+    return replace(knee, labels=labels, truth=truth | added)
 
 
 def heart_phantom(random: np.random.Generator, slice_spacing: float = 8.0) -> Phantom:

@@ -18,6 +18,7 @@ class Kind(NamedTuple):
 
 ANATOMIES = {
     "distal-femur": Kind("Distal femur", "femur:DistalFemur"),
+    "femur": Kind("Whole femur", "femur:WholeFemur"),
     "heart": Kind("Heart", "heart:Heart"),
     "generic": Kind("Anything else", "generic:Generic"),
 }

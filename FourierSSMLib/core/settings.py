@@ -31,6 +31,10 @@ class Settings:
         if not 0 < self.effort <= 100:
             raise InputError(f"effort: {self.effort!r} is not a number above 0 and up to 100.")
 
+    @property
+    def asks_for_stack(self) -> bool:
+        return self.correspondence == "fourier" or bool(self.descriptors or self.slices)
+
 
 MESH_FORMATS = ("vtp", "stl", "ply")
 SURFACE_FORMATS = ("stl", "ply", "obj", "vtp")

@@ -85,7 +85,7 @@ class Shell:
         for step in range(SNAP_STEPS):
             normals = Mesh(points, self.mesh.faces).normals
             nearest = search.nearest(points, normals)
-            seen = real[nearest] & ~self.cut_cap
+            seen = real[nearest] & ~self.cut_cap & target.reaches(points)
             across = target.normals[nearest]
             depth = _dot(target.points[nearest] - points, across) * _dot(normals, across).clip(0) * seen
             moves = depth.clip(-self._edge, self._edge)[:, None] * normals
@@ -135,6 +135,7 @@ class Shell:
         ours = np.r_[chosen[:count], back]
         theirs = np.r_[search.nearest(points[chosen[:count]], normals[chosen[:count]]), : len(back)]
         usable = np.r_[~self.cut_cap[chosen[:count]], ~self._near_cap[back]] & search.real[theirs]
+        usable[:count] &= target.reaches(points[ours[:count]])
         weight = usable * _dot(normals[ours], target.normals[theirs]).clip(0)
         across = unit(normals[ours] + target.normals[theirs])
         return Pulls(ours, target.points[theirs] - points[ours], across, weight)

@@ -1,7 +1,7 @@
 """The labelled surface that a template is carried to."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -35,6 +35,8 @@ class Target:
     """Each sample's distance in millimetres from the nearest cut: the scan's edge, or the end of what is modelled."""
     top: float
     """The z above which the structure is not modelled."""
+    sawn_end: int = 0
+    """`SlicingPlan.sawn_end`."""
 
     @classmethod
     def of(cls, closed: Mesh, exact: Mesh | None, cut: np.ndarray, top: float) -> "Target":
@@ -50,6 +52,10 @@ class Target:
             clearance = np.minimum(clearance, KDTree(mesh.points[cut]).query(points, distance_upper_bound=BEYOND_MM)[0])
         return cls(closed, points, unit(vectors[faces]), clearance, top)
 
+    def reaches(self, points: np.ndarray) -> np.ndarray:
+        """Which points (n, 3) lie short of the sawn end. Those beyond it have no partner, only lookalikes."""
+        return self.sawn_end * points[:, 2] <= (self.sawn_end * self.points[:, 2]).max()
+
     @property
     def cut_share(self) -> float:
         return float(np.mean(self.clearance < AT_CUT_MM))
@@ -64,10 +70,10 @@ def targets_of(reference: Reference, pose: Pose, encloses: Sequence[Sequence[int
         rim = _on_rim(exact) if exact else np.ones(0, bool)
         closed = exact if exact and not rim.any() else mask_surface(mask).in_frame(pose)
         cut = rim if exact else near_faces(mask, pose.to_world(closed.points), cut_depths(mask)) & plan.edge_cuts(mask)
-        if not (exact or cut.any()) and (end := plan.sawn_end(structure, mask, pose)):
+        if end := plan.sawn_end(structure, mask, pose):
             upright = closed if end > 0 else closed.in_frame(UPSIDE_DOWN)
-            cut = CutEnd.of(upright).height(upright.points) > 0
-        targets.append(Target.of(closed, exact, cut, plan.modelled_top(structure, closed)))
+            cut = cut if rim.any() else cut | (CutEnd.of(upright).height(upright.points) > 0)
+        targets.append(replace(Target.of(closed, exact, cut, plan.modelled_top(structure, closed)), sawn_end=end))
     return targets
 
 

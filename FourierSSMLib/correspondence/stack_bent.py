@@ -68,7 +68,11 @@ def domed_tube(mesh: Mesh, count: int, n: int) -> np.ndarray:
     low, high = _dome_apex(mesh, length), UPSIDE_DOWN.to_world(_dome_apex(mesh.in_frame(UPSIDE_DOWN), length))
     apexes = np.pad(np.linspace(low, high, count - 2 * bent), [(bent, bent), (0, 0)], "edge")
     angles = np.r_[_opening(bent), np.full(count - 2 * bent, 90), 180 - _opening(bent)[::-1]]
-    body = _contours(mesh, Sheets(apexes, angles), n)
+    return poled(lined_up(sheet_curves(mesh, Sheets(apexes, angles)), n))
+
+
+def poled(body: np.ndarray) -> np.ndarray:
+    """The points (p, 3) of contours (c, n, 3) that shrink so far at both ends that a pole closes each."""
     return closed(body, (body[:0], body[0].mean(0)), (body[:0], body[-1].mean(0)))
 
 
@@ -79,7 +83,7 @@ def bent_tube(mesh: Mesh, sheets: Sheets, n: int) -> tuple[np.ndarray, np.ndarra
     """
     top, cut = sheets.apexes[-1, 2], CutEnd.of(mesh)
     mesh = cut.extruded(mesh.part(mesh.points[:, 2] < top + KEPT_ABOVE_MM), 2 * (top - mesh.points[:, 2].min()))
-    body = _tapered(_contours(mesh, sheets, n), cut)
+    body = _tapered(lined_up(sheet_curves(mesh, sheets), n), cut)
     points = closed(body, (body[:0], body[0].mean(0)), flat_cap(body[-1], top=True))
     return points, cut.height(points) < 0
 
@@ -99,15 +103,18 @@ def _opening(count: int) -> np.ndarray:
     return 90 * (np.arange(1, count + 1) / (count + 1)) ** OPENING_POWER
 
 
-def _contours(mesh: Mesh, sheets: Sheets, n: int) -> np.ndarray:
+def sheet_curves(mesh: Mesh, sheets: Sheets) -> list[np.ndarray]:
     x, y, z = mesh.points.T.copy()
     fields = (
         (z - apex[2]) * np.sin(angle) + np.sqrt((x - apex[0]) ** 2 + (y - apex[1]) ** 2) * np.cos(angle)
         for apex, angle in zip(sheets.apexes, np.radians(sheets.angles), strict=True)
     )
-    return _combed(
-        np.array([evenly_spaced(longest(Sections(mesh, field), 0), OVERSAMPLING * n) for field in fields]), n
-    )
+    return [longest(Sections(mesh, field), 0) for field in fields]
+
+
+def lined_up(curves: list[np.ndarray], n: int) -> np.ndarray:
+    """(c, n, 3): contours on a run of closed curves."""
+    return _combed(np.array([evenly_spaced(curve, OVERSAMPLING * n) for curve in curves]), n)
 
 
 def _combed(fine: np.ndarray, n: int) -> np.ndarray:

@@ -74,6 +74,13 @@ class Mesh:
         """Cubic millimetres enclosed; negative if the faces look inwards."""
         return float((self.face_vectors * self.points[self.faces[:, 0]]).sum() / 3)
 
+    def spread(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Points (count, 3) and their normals, spread by area. Any leading part of them is spread too."""
+        vectors = self.face_vectors
+        areas = np.linalg.norm(vectors, axis=1).cumsum()
+        faces = np.searchsorted(areas, areas[-1] * (np.arange(count) * (5**0.5 - 1) / 2 % 1))
+        return self.points[self.faces[faces]].mean(1), unit(vectors[faces])
+
     def flipped(self) -> "Mesh":
         return Mesh(self.points, self.faces[:, ::-1])
 

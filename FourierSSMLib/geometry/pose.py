@@ -52,6 +52,10 @@ class Pose:
     def to_frame(self, points: np.ndarray) -> np.ndarray:
         return (points - self.origin) @ self.axes.T
 
+    def inverse(self) -> "Pose":
+        """Where the world lies in the frame."""
+        return Pose(self.axes.T, -self.origin @ self.axes.T)
+
     def after(self, inner: "Pose") -> "Pose":
         """The pose that applies `inner` first, then this one."""
         return Pose(inner.axes @ self.axes, self.to_world(inner.origin))

@@ -42,6 +42,12 @@ def perimeter(curve: np.ndarray) -> float:
     return float(np.linalg.norm(curve - np.roll(curve, 1, 0), axis=1).sum())
 
 
+def length_centre(curve: np.ndarray) -> np.ndarray:
+    """The centroid of a closed curve (m, 3) as a wire."""
+    following = np.roll(curve, -1, 0)
+    return np.average((curve + following) / 2, 0, np.linalg.norm(following - curve, axis=1) + 1e-12)
+
+
 def area_and_centre(curve: np.ndarray) -> tuple[float, np.ndarray]:
     """Of the region within a curve (m, 3) of constant z. The area is negative if the curve runs clockwise."""
     middle = curve.mean(0)

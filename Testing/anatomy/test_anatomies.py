@@ -34,7 +34,7 @@ def generic_frames(cases):
 
 
 def test_an_unknown_anatomy_is_refused_with_the_choices():
-    with pytest.raises(InputError, match="distal-femur, heart, generic"):
+    with pytest.raises(InputError, match="distal-femur, femur, heart, generic"):
         anatomy_named("liver")
 
 

@@ -50,11 +50,10 @@ def test_on_an_exact_surface_lengths_are_within_half_a_millimetre_and_angles_wit
     assert exactly(femur, np.array([30, -50, 200])) == pytest.approx(values, abs=1e-3)
 
 
-def test_from_labels_they_are_within_a_voxel_and_nothing_is_doubted(femur):
+def test_from_labels_they_are_as_close_and_nothing_is_doubted(femur):
     measures = measured("distal-femur", femur)
     for column, truth in femur.truth.items():
-        # Voxels cannot hold the knife edges of the phantom's groove.
-        assert measures.values[column] == pytest.approx(truth, abs=7 if "sulcus" in column else 0.6), column
+        assert measures.values[column] == pytest.approx(truth, abs=1.5 if column.endswith("deg") else 0.5), column
     assert not measures.doubts
 
 
@@ -99,7 +98,7 @@ def test_a_shape_that_is_no_femur_gets_reasons_or_doubts(heart):
     assert measures.doubts or all(measures.values[column] is None for column in measures.values if "condyl" in column)
 
 
-@pytest.mark.parametrize("anatomy", ["distal-femur", "heart", "generic"])
+@pytest.mark.parametrize("anatomy", ["distal-femur", "femur", "heart", "generic"])
 @pytest.mark.parametrize("seed", range(8))
 def test_garbage_gives_numbers_or_reasons(anatomy, seed):
     random, phantom = np.random.default_rng(seed), heart_phantom(np.random.default_rng(0))

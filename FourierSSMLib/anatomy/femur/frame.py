@@ -69,18 +69,22 @@ CLEAR_SIDE = 2.0
 
 
 @dataclass(frozen=True)
-class FemurFrame:
+class SidedFrame:
     pose: Pose
     landmarks: Landmarks
     leftness: float
     """Positive if the shape is a left femur's, negative if a right one's; some 10 mm when the sign is clear."""
-    misfit: float
-    """How unlike the sketch of a femur it is, without unit."""
 
     @property
     def support(self) -> float:
         """Millimetres of evidence in the shape for the pose's side; negative if it is against."""
         return self.leftness if self.pose.mirrored else -self.leftness
+
+
+@dataclass(frozen=True)
+class FemurFrame(SidedFrame):
+    misfit: float
+    """How unlike the sketch of a femur it is, without unit."""
 
 
 @dataclass(frozen=True)
@@ -124,10 +128,14 @@ def shaft_reach(mesh: Mesh) -> float:
     return float(mesh.points[CutEnd.of(mesh).height(mesh.points) >= 0, 2].min())
 
 
-def find_frame(mask: Volume, mirrored: bool | None) -> FemurFrame:
-    """The frame of a boolean femur mask. If `mirrored` is None, the side comes from the shape."""
+def check_volume(mask: Volume) -> None:
     if np.count_nonzero(mask.voxels) * mask.voxel_volume < LEAST_VOLUME:
         raise InputError("is too small for a human femur; check the label value and the units")
+
+
+def find_frame(mask: Volume, mirrored: bool | None) -> FemurFrame:
+    """The frame of a boolean femur mask. If `mirrored` is None, the side comes from the shape."""
+    check_volume(mask)
     shares = coarsened(mask, BLOCK)
     filled = np.nonzero(shares.voxels)
     surface = coarse_surface(shares)

@@ -4,8 +4,9 @@ The canonical frame has x from lateral to medial, y posterior and z up the shaft
 in shares of the bone's width, so that a child's knee and an adult's are measured at the same places.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -13,6 +14,7 @@ from scipy.spatial.distance import cdist
 from ...geometry.mesh import Mesh, unit
 from ...geometry.pose import Pose
 from ...geometry.sections import Sections, area_and_centre
+from ...geometry.spheres import fitted_sphere
 from ..measures import Measures, NotMeasurable
 from ..views import X, Y, Z
 
@@ -22,9 +24,12 @@ EPICONDYLE_CLEARANCE = 0.19
 """From the back of the condyles, whose rims may be as wide as the epicondyles."""
 RIM_CLEARANCE = 0.48
 """The least sum of that clearance and the height. The rim curves round below and behind, and bears osteophytes."""
-SULCUS_HEIGHT = 0.2
+SULCUS_HEIGHT = 0.25
 SULCUS_ABOVE_ARCH = 0.07
 """At least, so that the plane cuts the groove and not the gap between the condyles."""
+FACET_MARGIN_MM, MOST_FACET_MARGIN = 2.0, 0.25
+"""Left out at each end of a facet, where voxels and smoothing round it off; and at most, as a share of its width."""
+FACET_SAMPLES = 40
 SHAFT_START = 0.7
 SHORTEST_SHAFT_MM = 15.0
 SHAFT_USED_MM = 40.0
@@ -35,23 +40,25 @@ UNCOVERED = "the scan does not cover where it is taken"
 
 Taken = tuple[float, np.ndarray]
 """A value, and the points in the frame that it was taken between."""
+Bone = TypeVar("Bone")
 
 
-def _angle(first: np.ndarray, second: np.ndarray) -> float:
+def angle_between(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.degrees(np.arccos(np.clip(unit(first) @ unit(second), -1, 1))))
 
 
-def _length(ends: np.ndarray) -> Taken:
+def length_between(ends: np.ndarray) -> Taken:
     return float(np.linalg.norm(ends[1] - ends[0])), ends
 
 
-def _circle(points: np.ndarray) -> tuple[np.ndarray, float]:
-    """The least-squares circle through points (n, 2): its centre and radius."""
-    solution = np.linalg.lstsq(np.c_[2 * points, np.ones(len(points))], (points**2).sum(1))[0]
-    return solution[:2], float(np.sqrt(solution[2] + solution[:2] @ solution[:2]))
+def _facet(profile: np.ndarray, reach: float) -> np.ndarray:
+    """The slope and intercept of the line along a profile (n, 2), from the groove at 0 to a ridge at `reach`."""
+    margin = np.copysign(min(FACET_MARGIN_MM, abs(reach) * MOST_FACET_MARGIN), reach)
+    places = np.linspace(margin, reach - margin, FACET_SAMPLES)
+    return np.polyfit(places, np.interp(places, *profile.T), 1)
 
 
-class _Femur:
+class Knee:
     """Finds each landmark once. Pairs of points are lateral first, then medial."""
 
     def __init__(self, mesh: Mesh, seen: np.ndarray, areas: np.ndarray) -> None:
@@ -129,7 +136,7 @@ class _Femur:
         return peaks
 
     def trochlea(self) -> np.ndarray:
-        """(3, 3): the lateral ridge, the groove and the medial ridge in one plane."""
+        """(3, 3) in one plane: the lines along the two facets, from the lateral ridge by the groove to the medial."""
         arch = (self.outline(self.across, self.posterior_line.mean(0)) - self.joint_line[0]) @ self.up
         height = max(SULCUS_HEIGHT * self.width, arch.min() + SULCUS_ABOVE_ARCH * self.width)
         outline = self.outline(self.up, self.joint_line[0] + height * self.up)[:, 0]
@@ -146,16 +153,24 @@ class _Femur:
         if depth[groove] <= 0:
             raise NotMeasurable("the trochlea has no groove at that height")
         ridges = [side[forward[side].argmax()] for side in (front[:groove], front[groove + 1 :])]
-        return outline[[ridges[0], front[groove], ridges[1]]]
+        bottom, _, _ = ends = self.covered(outline[[front[groove], *ridges]])
+        profile = (outline[front] - bottom) @ np.array([self.across, -self.back]).T
+        reaches = (ends[1:] - bottom) @ self.across
+        (slope, level), (other_slope, other_level) = lines = [_facet(profile, reach) for reach in reaches]
+        if slope >= other_slope:
+            raise NotMeasurable("the trochlea has no groove at that height")
+        places = np.array([reaches[0], (other_level - level) / (slope - other_slope), reaches[1]])
+        rises = [np.polyval(line, place) for line, place in zip([lines[0], *lines], places, strict=True)]
+        return bottom + np.outer(places, self.across) - np.outer(rises, self.back)
 
     def epicondylar_width(self) -> Taken:
-        return _length(self.covered(self.epicondyles))
+        return length_between(self.covered(self.epicondyles))
 
     def condyle_depth(self, side: int) -> Taken:
         rear = self.covered(self.posterior_line)[side]
         front = self.peak(self.beside_groove(side) & (self.heights < CONDYLE_TOP), -self.back)
         depth = (rear - self.covered(front[None])[0]) @ self.back
-        return _length(np.array([front, front + depth * self.back]))
+        return length_between(np.array([front, front + depth * self.back]))
 
     def beside_groove(self, side: int) -> np.ndarray:
         """Which points lie on one side of the trochlea, clear of the other side's ridge."""
@@ -169,7 +184,7 @@ class _Femur:
         walls = self.nearest_crossings(outline, (middle + floor) / 2, self.across)
         if len(walls) < 2:
             raise NotMeasurable("the shape has no notch")
-        return _length(self.covered(walls))
+        return length_between(self.covered(walls))
 
     def nearest_crossings(self, outline: np.ndarray, start: np.ndarray, direction: np.ndarray) -> np.ndarray:
         """Where a line in an axial outline's plane first meets it, backwards from `start` and then forwards."""
@@ -183,16 +198,16 @@ class _Femur:
         return start + np.array([behind.max(), *np.sort(ahead)[:1]])[:, None] * direction
 
     def posterior_condylar_axis(self) -> Taken:
-        return _length(self.covered(self.posterior_line))
+        return length_between(self.covered(self.posterior_line))
 
     def condylar_twist(self) -> Taken:
         lines = self.covered(np.vstack([self.epicondyles, self.posterior_line]))
         epicondylar, posterior = (lines[1] - lines[0]) * (X + Y), (lines[3] - lines[2]) * (X + Y)
-        return float(np.sign(np.cross(epicondylar, posterior)[2])) * _angle(epicondylar, posterior), lines
+        return float(np.sign(np.cross(epicondylar, posterior)[2])) * angle_between(epicondylar, posterior), lines
 
     def sulcus_angle(self) -> Taken:
-        lateral, groove, medial = points = self.covered(self.trochlea())
-        return _angle(lateral - groove, medial - groove), points
+        lateral, groove, medial = points = self.trochlea()
+        return angle_between(lateral - groove, medial - groove), points
 
     def condyle_radius(self, side: int) -> Taken:
         rear = self.posterior_line[side]
@@ -203,8 +218,8 @@ class _Femur:
         if len(arc) < 5:
             raise NotMeasurable("the shape has no condyle there")
         self.covered(rear + arc @ plane)
-        centre, radius = _circle(arc)
-        return _length(rear + np.array([centre, centre + radius * unit(-centre)]) @ plane)
+        centre, radius = fitted_sphere(arc)
+        return length_between(rear + np.array([centre, centre + radius * unit(-centre)]) @ plane)
 
     def joint_line_angle(self) -> Taken:
         z = self.points[:, 2]
@@ -217,7 +232,7 @@ class _Femur:
         slope, intercept = np.polyfit(centres[:, 2], centres, 1)
         shaft = intercept + np.outer([z.min(), high], slope)
         joint = self.covered(self.joint_line)
-        return _angle((joint[0] - joint[1]) * (X + Z), slope * (X + Z)), np.vstack([joint[::-1], shaft])
+        return angle_between((joint[0] - joint[1]) * (X + Z), slope * (X + Z)), np.vstack([joint[::-1], shaft])
 
     def distal_volume(self) -> float:
         """Millilitres below a plane across the shaft, by the divergence theorem."""
@@ -228,17 +243,17 @@ class _Femur:
         return self.mesh.face_vectors[:, 2] @ np.minimum(z - top, 0)[self.mesh.faces].mean(1) / 1000
 
 
-LENGTHS_AND_ANGLES: dict[str, Callable[[_Femur], Taken]] = {
-    "epicondylar_width_mm": _Femur.epicondylar_width,
+LENGTHS_AND_ANGLES: dict[str, Callable[[Knee], Taken]] = {
+    "epicondylar_width_mm": Knee.epicondylar_width,
     "medial_condyle_depth_mm": lambda femur: femur.condyle_depth(1),
     "lateral_condyle_depth_mm": lambda femur: femur.condyle_depth(0),
-    "notch_width_mm": _Femur.notch_width,
-    "posterior_condylar_axis_mm": _Femur.posterior_condylar_axis,
-    "condylar_twist_angle_deg": _Femur.condylar_twist,
-    "sulcus_angle_deg": _Femur.sulcus_angle,
+    "notch_width_mm": Knee.notch_width,
+    "posterior_condylar_axis_mm": Knee.posterior_condylar_axis,
+    "condylar_twist_angle_deg": Knee.condylar_twist,
+    "sulcus_angle_deg": Knee.sulcus_angle,
     "medial_condyle_radius_mm": lambda femur: femur.condyle_radius(1),
     "lateral_condyle_radius_mm": lambda femur: femur.condyle_radius(0),
-    "joint_line_angle_deg": _Femur.joint_line_angle,
+    "joint_line_angle_deg": Knee.joint_line_angle,
 }
 
 DISTAL_VOLUME = "distal_50mm_volume_ml"
@@ -247,26 +262,27 @@ COLUMNS = (*LENGTHS_AND_ANGLES, DISTAL_VOLUME)
 
 def femur_measures(mesh: Mesh, seen: np.ndarray, pose: Pose) -> Measures:
     """From a surface in the frame `pose`, of which the `seen` points are the bone's own."""
-    femur = _Femur(mesh, seen, mesh.point_areas)
-    return _taken(femur, LENGTHS_AND_ANGLES, pose) | Measures.of(DISTAL_VOLUME, femur.distal_volume)
+    femur = Knee(mesh, seen, mesh.point_areas)
+    return taken(femur, LENGTHS_AND_ANGLES, pose) | Measures.of(DISTAL_VOLUME, femur.distal_volume)
 
 
-def changes(measures: Measures, mesh: Mesh, seen: np.ndarray, moves: np.ndarray) -> dict[str, np.ndarray]:
+def changes(
+    measures: Measures, measure: Callable[[Mesh], Measures], mesh: Mesh, moves: np.ndarray
+) -> dict[str, np.ndarray]:
     """By how much each length and angle changes when the surface makes `moves` (k, n) along its normals."""
-    values = {column: value for column in LENGTHS_AND_ANGLES if (value := measures.values[column]) is not None}
-    areas, moved = mesh.point_areas, mesh.points + moves[..., None] * mesh.normals
-    again = [_taken(_Femur(Mesh(points, mesh.faces), seen, areas), values, Pose.identity()) for points in moved]
+    again = [measure(Mesh(points, mesh.faces)) for points in mesh.points + moves[..., None] * mesh.normals]
     return {
         column: np.array([other - value for each in again if (other := each.values[column]) is not None])
-        for column, value in values.items()
+        for column, value in measures.values.items()
+        if value is not None and column in measures.points
     }
 
 
-def _taken(femur: _Femur, columns: Iterable[str], pose: Pose) -> Measures:
+def taken(bone: Bone, ways: Mapping[str, Callable[[Bone], Taken]], pose: Pose) -> Measures:
     measures = Measures()
-    for column in columns:
+    for column, take in ways.items():
         try:
-            value, points = LENGTHS_AND_ANGLES[column](femur)
+            value, points = take(bone)
             measures |= Measures({column: value}, points={column: pose.to_world(points)})
         except NotMeasurable as reason:
             measures |= Measures.missing([column], str(reason))

@@ -57,9 +57,7 @@ MOST_COST, FACING_COST = 2, 2
 
 def rough_pose(mesh: Mesh) -> tuple[Pose, float, float]:
     """The unmirrored pose of the sketch on a femur's surface, whole or cut; the bone's relative size; the misfit."""
-    areas = np.linalg.norm(mesh.face_vectors, axis=1).cumsum()
-    faces = np.searchsorted(areas, areas[-1] * (np.arange(SAMPLES) * (5**0.5 - 1) / 2 % 1))
-    points, normals = mesh.points[mesh.faces[faces]].mean(1), unit(mesh.face_vectors[faces])
+    points, normals = mesh.spread(SAMPLES)
     centre = points.mean(0)
     points = points - centre
     principal = np.linalg.svd(points, full_matrices=False)[2]

@@ -11,7 +11,7 @@ from ...geometry.pose import Pose
 from ...geometry.resampling import blurred, resized
 from ...geometry.volume import Volume
 
-DETAIL_MM = 1.6
+DETAIL_MM = 1.5
 """About the spacing of the grid that a bone is meshed on."""
 BLUR_MM = 0.7
 """The Gaussian's width: it takes out the voxels' steps, and under 0.1 mm off a condyle."""
@@ -31,11 +31,19 @@ def sawn_faces(mask: Volume) -> np.ndarray:
 
 def bone_surface(mask: Volume, pose: Pose, length: float) -> tuple[Mesh, np.ndarray]:
     """The lowest `length` mm of a femur's surface in its frame, and which of those points lie on no cut."""
+    return lower_end(*smooth_bone(mask, pose), length)
+
+
+def smooth_bone(mask: Volume, pose: Pose) -> tuple[Mesh, np.ndarray]:
+    """A bone's closed surface in a frame, and which of its points lie on no face that the scan has cut."""
     mesh = level_surface(_field(mask))
     depths = (SAWN_DEPTH_MM / mask.spacing - 0.5).clip(0)[:, None]
-    sawn = near_faces(mask, mesh.points, np.where(sawn_faces(mask), depths, -np.inf))
-    mesh = mesh.in_frame(pose)
-    seen, kept = ~sawn & (CutEnd.of(mesh).height(mesh.points) < 0), mesh.points[:, 2] < mesh.points[:, 2].min() + length
+    return mesh.in_frame(pose), ~near_faces(mask, mesh.points, np.where(sawn_faces(mask), depths, -np.inf))
+
+
+def lower_end(mesh: Mesh, seen: np.ndarray, length: float) -> tuple[Mesh, np.ndarray]:
+    """The lowest `length` mm of a `smooth_bone`. Wherever that ends at the top, it is taken to be cut."""
+    seen, kept = seen & (CutEnd.of(mesh).height(mesh.points) < 0), mesh.points[:, 2] < mesh.points[:, 2].min() + length
     return mesh.part(kept), seen[kept]
 
 
