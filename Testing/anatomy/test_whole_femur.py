@@ -69,6 +69,15 @@ def test_the_wrong_side_and_a_loose_surface_are_doubted(femur):
     )
 
 
+def test_a_head_that_lacks_its_top_is_still_found_and_is_doubted(femur):
+    labels, index = femur.labels, np.argwhere(femur.labels.voxels)
+    z, voxels = femur.shape.pose.to_frame(labels.to_world(index))[:, 2], labels.voxels.copy()
+    voxels[tuple(index[z > z.max() - 17].T)] = 0
+    measures = measured(femur, labels.with_voxels(voxels))
+    assert measures.values["head_diameter_mm"] == pytest.approx(femur.truth["head_diameter_mm"], abs=0.5)
+    assert "off its sphere" in measures.doubts["femur_length_mm"]
+
+
 def test_clicks_give_the_frame_that_the_labels_do(femur):
     pose, clicks = framed(femur, femur.labels)
     usual = {name: pose.to_frame(point) for name, point in clicks.items()}

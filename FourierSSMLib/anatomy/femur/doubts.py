@@ -26,6 +26,8 @@ PLAUSIBLE = {
 """Lengths run from a school child's knee to a very large arthritic one; angles take in dysplasia and deformity."""
 TOLERANCES = dict.fromkeys(LENGTHS_AND_ANGLES, 3.0) | {"sulcus_angle_deg": 8.0, "posterior_condylar_axis_mm": 4.0}
 """Millimetres or degrees: about the spread between people, beyond which a value says little about this one."""
+ROUND_HEAD = 0.65
+"""A head with less `Head.cover` is deformed, cut or roughly labelled, and its centre is unsure."""
 WHOLE_PLAUSIBLE = {
     "head_diameter_mm": (25, 64),
     "neck_shaft_angle_deg": (95, 160),

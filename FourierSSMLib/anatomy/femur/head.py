@@ -17,7 +17,7 @@ LOOSE, CLOSE = 0.15, 0.06
 """In radii, how far from a sphere the surface may lie: while it is sought, and in the end."""
 LEAST_COSINE = 0.85
 """Between the surface's normal and the sphere's. It leaves out the neck."""
-LEAST_COVER = 0.5
+LEAST_COVER = 0.4
 """The share of its sphere that a head covers. Whole heads have over 0.7, and condyles usually under 0.4."""
 FIT_ROUNDS = 3
 """At each tolerance."""

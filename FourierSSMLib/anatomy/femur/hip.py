@@ -14,6 +14,8 @@ from .head import Head
 
 NECK_DISTANCES = (1.2, 1.35, 1.5)
 """From the head's centre: clear of the head, and short of the trochanters."""
+NECK_COSINE = 0.5
+"""Seen from there, the neck lies within 60 degrees of the trochanters."""
 TROCHANTERS = (2.0, 3.0)
 """The band of distances from the head's centre whose middle lies on the shaft's line."""
 SHAFT_DEPTHS = (4.0, 7.0)
@@ -52,9 +54,8 @@ def hip_round(head: Head, mesh: Mesh) -> Hip:
     areas, farthest = mesh.point_areas, distances.max()
     if farthest < TROCHANTERS[1]:
         raise InputError("shows a head, but not the trochanters")
-    rings = [Sections(mesh, distances).curves(distance)[0] for distance in NECK_DISTANCES]
-    neck = np.mean([length_centre(ring) for ring in rings], 0)
     upper = np.average(mesh.points, 0, areas * ((distances > TROCHANTERS[0]) & (distances < TROCHANTERS[1])))
+    neck = _neck(Sections(mesh, distances), head.centre, unit(upper - head.centre))
     lower = np.average(mesh.points, 0, areas * (distances > farthest - END_BAND))
     pose, shaft = _pose(head, lower, upper), None
     for _ in range(SHAFT_ROUNDS):
@@ -63,6 +64,17 @@ def hip_round(head: Head, mesh: Mesh) -> Hip:
         shaft = pose.to_world(found)
         pose = _pose(head, *shaft)
     return Hip(head, neck, shaft, pose, _leftness(pose.to_frame(mesh.points), head.radius))
+
+
+def _neck(spheres: Sections, centre: np.ndarray, towards: np.ndarray) -> np.ndarray:
+    """The middle of the longest rings `towards` the trochanters. Labels that leak into the socket have others."""
+    middles = []
+    for distance in NECK_DISTANCES:
+        rings = map(length_centre, spheres.curves(distance))
+        if (middle := next((one for one in rings if unit(one - centre) @ towards > NECK_COSINE), None)) is None:
+            raise InputError("shows a head, but no neck")
+        middles.append(middle)
+    return np.mean(middles, 0)
 
 
 def _leftness(points: np.ndarray, radius: float) -> float:

@@ -20,7 +20,7 @@ from ..stability import unstable
 from ..views import Camera, X, Y, Z
 from .bones import femur_index
 from .distal import DistalFemur, knee_measures
-from .doubts import PLAUSIBLE, WHOLE_PLAUSIBLE, WHOLE_TOLERANCES, side_doubts
+from .doubts import PLAUSIBLE, ROUND_HEAD, WHOLE_PLAUSIBLE, WHOLE_TOLERANCES, side_doubts
 from .measures import COLUMNS, Knee, changes, taken
 from .plan import SLICE_SPACING, SLICES
 from .surface import lower_end, smooth_bone
@@ -90,6 +90,8 @@ def _whole_measures(specimen: Specimen, frame: WholeFrame, mesh: Mesh, seen: np.
         return taken(Femur(surface, seen, frame, knee), WHOLE_MEASURES, frame.pose)
 
     doubts = side_doubts(frame, bool(specimen.perturbations), ["anteversion_deg"])
+    if frame.hip and frame.hip.head.cover < ROUND_HEAD:
+        doubts |= dict.fromkeys(WHOLE_MEASURES, "much of the head lies off its sphere")
     measures = measured(mesh).doubting(doubts)
     if specimen.perturbations and frame.hip:
         moves = specimen.perturbations.moves(

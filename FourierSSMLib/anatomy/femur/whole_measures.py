@@ -9,11 +9,11 @@ import numpy as np
 from ...core.errors import InputError
 from ...geometry.mesh import Mesh, unit
 from ..measures import NotMeasurable
-from .hip import NECK_DISTANCES, Hip, hip_round
+from .hip import Hip, hip_round
 from .measures import UNCOVERED, Knee, Taken, angle_between, length_between
 from .whole_frame import WholeFrame
 
-NO_HIP, NO_KNEE = "the labels do not show the hip", "the labels do not show the knee"
+NO_HIP, NO_KNEE = "the labels do not show a round femoral head", "the labels do not show the knee"
 
 
 @dataclass(frozen=True)
@@ -40,16 +40,10 @@ class Femur:
         except InputError as error:
             raise NotMeasurable(f"the femur {error}") from error
 
-    @cached_property
-    def _cut_distances(self) -> np.ndarray:
-        """Of the points on cut faces, in radii from the head's centre."""
-        head = self.hip.head
-        return np.linalg.norm(self.mesh.points[~self.seen] - head.centre, axis=1) / head.radius
-
     @property
     def neck(self) -> np.ndarray:
         """(2, 3): the middle of the neck, and the head's centre."""
-        if ((self._cut_distances > NECK_DISTANCES[0]) & (self._cut_distances < NECK_DISTANCES[-1])).any():
+        if (np.linalg.norm(self.mesh.points[~self.seen] - self.hip.neck, axis=1) < self.hip.head.radius).any():
             raise NotMeasurable(UNCOVERED)
         return np.array([self.hip.neck, self.hip.head.centre])
 
