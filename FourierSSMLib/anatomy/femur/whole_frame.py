@@ -55,7 +55,10 @@ def find_whole_frame(mask: Volume, mirrored: bool | None) -> WholeFrame:
     check_volume(mask)
     surface = coarse_surface(coarsened(mask, BLOCK))
     head = find_head(surface)
-    if head is None or (head.cover < CLEAR_COVER and _is_condyle(head, mask)):
+    if head and head.cover < CLEAR_COVER and _is_condyle(head, mask):
+        beyond = surface.part(np.linalg.norm(surface.points - head.centre, axis=1) > SHORTEST_FEMUR * head.radius)
+        head = find_head(beyond) if len(beyond.faces) else None
+    if head is None:
         only = find_frame(mask, mirrored)
         return WholeFrame.of(only.pose, only.leftness, only, None)
     hip = hip_round(head, surface)
