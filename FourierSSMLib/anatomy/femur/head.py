@@ -1,4 +1,4 @@
-"""Finding the femoral head in a surface of any pose: the sphere of which the surface covers most."""
+"""Finding the femoral head in a surface of any pose: the largest sphere that the surface mostly covers."""
 
 from dataclasses import dataclass
 
@@ -11,14 +11,14 @@ from ...geometry.spheres import fitted_sphere
 
 RADII = np.geomspace(12, 32, 7)
 """Millimetres, from a school child's head to the largest adult's, in steps that `LOOSE` bridges."""
-SAMPLES, SEEDS, FINALISTS = 2500, 250, 6
-"""Points spread over the bone; those that each propose a sphere of every radius; and the spheres that are fitted."""
+SAMPLES, SEEDS, FINALISTS = 2500, 250, 2
+"""Points spread over the bone; those that each propose a sphere of every radius; and how many of each are fitted."""
 LOOSE, CLOSE = 0.15, 0.06
 """In radii, how far from a sphere the surface may lie: while it is sought, and in the end."""
 LEAST_COSINE = 0.85
 """Between the surface's normal and the sphere's. It leaves out the neck."""
 LEAST_COVER = 0.4
-"""The share of its sphere that a head covers. Whole heads have over 0.7, and condyles usually under 0.4."""
+"""The share of its sphere that a head covers. Whole heads have 0.7 or more, and condyles usually under 0.4."""
 FIT_ROUNDS = 3
 """At each tolerance."""
 
@@ -55,10 +55,12 @@ def find_head(mesh: Mesh) -> Head | None:
     centres = (points[:SEEDS] - RADII[:, None, None] * normals[:SEEDS]).reshape(-1, 3)
     radii, distances = np.repeat(RADII, SEEDS)[:, None], cdist(centres, points)
     facing = (points * normals).sum(1) - centres @ normals.T > LEAST_COSINE * distances
-    votes = (facing & (abs(distances - radii) < LOOSE * radii)).sum(1) / radii[:, 0] ** 2
+    votes = (facing & (abs(distances - radii) < LOOSE * radii)).sum(1).reshape(len(RADII), SEEDS)
     areas = np.full(SAMPLES, mesh.area / SAMPLES)
-    proposals = (Head(centres[best], radii[best, 0], 0) for best in np.argsort(-votes)[:FINALISTS])
+    finalists = np.argsort(-votes)[:, :FINALISTS] + SEEDS * np.arange(len(RADII))[:, None]
+    proposals = (Head(centres[best], radii[best, 0], 0) for best in finalists.ravel())
     heads = [one.refitted(points, normals, areas, LOOSE).refitted(points, normals, areas, CLOSE) for one in proposals]
-    head = max(heads, key=lambda one: one.cover)
+    # By area, since a trochanter may be as round as a damaged head.
+    head = max(heads, key=lambda one: (one.cover > LEAST_COVER) * one.cover * one.radius**2)
     head = head.on(mesh) if head.cover else head
     return head if head.cover > LEAST_COVER else None
