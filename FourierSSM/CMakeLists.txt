@@ -13,7 +13,6 @@ slicerMacroBuildScriptedModule(
     FourierSSMSlicer/logic/exploring.py
     FourierSSMSlicer/logic/loading.py
     FourierSSMSlicer/logic/record.py
-    FourierSSMSlicer/logic/remeasuring.py
     FourierSSMSlicer/logic/results.py
     FourierSSMSlicer/logic/segmenting.py
     FourierSSMSlicer/logic/training.py

@@ -62,6 +62,7 @@ slicerMacroBuildScriptedModule(
     correspondence/choice.py
     correspondence/ends.py
     correspondence/fidelity.py
+    correspondence/incomplete.py
     correspondence/matching.py
     correspondence/plan.py
     correspondence/registration.py
@@ -137,6 +138,7 @@ slicerMacroBuildScriptedModule(
     model/labelled.py
     model/migrations.py
     model/model.py
+    model/moving.py
     model/result.py
     model/schema.py
     model/screening.py
@@ -146,10 +148,14 @@ slicerMacroBuildScriptedModule(
     model/shaping.py
     model/trained.py
     search/__init__.py
+    search/beat.py
     search/corrections.py
+    search/ends.py
     search/learned/__init__.py
     search/learned/boundary.py
+    search/learned/close_up.py
     search/learned/encoding.py
+    search/learned/end_slices.py
     search/learned/examples.py
     search/learned/fitting.py
     search/learned/labelling.py
@@ -157,17 +163,22 @@ slicerMacroBuildScriptedModule(
     search/learned/network.py
     search/learned/patches.py
     search/learned/point_features.py
+    search/learned/preparing.py
     search/learned/pyramid.py
     search/learned/region.py
+    search/learned/retouching.py
     search/learned/search.py
     search/learned/simulation.py
+    search/learned/survey.py
     search/learned/training.py
     search/learned/voxels.py
     search/locating.py
+    search/long_axis.py
     search/nmi.py
     search/nmi_profiles.py
     search/padding.py
     search/placing.py
+    search/pointing.py
     search/protocol.py
     search/quality/__init__.py
     search/quality/assessing.py
@@ -214,6 +225,7 @@ slicerMacroBuildScriptedModule(
     workflows/batch/exports.py
     workflows/batch/outputs.py
     workflows/batch/pages.py
+    workflows/batch/remeasuring.py
     workflows/batch/rows.py
     workflows/batch/scan.py
     workflows/batch/scheduling.py

@@ -7,6 +7,7 @@ __version__ = "0.2.0"
 
 # Imported on first use, so that `fourierssm --help` does not wait for numpy, VTK and SimpleITK.
 _PUBLIC = {
+    "End": "model.moving",
     "InputError": "core.errors",
     "Model": "model.model",
     "Result": "model.result",

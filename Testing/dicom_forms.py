@@ -149,3 +149,12 @@ def save_seg(folder, grid, masks, kind="BINARY", random=None):
         **({"MaximumFractionalValue": 255} if kind == "FRACTIONAL" else {}),
         PixelData=packed.tobytes() + bytes(packed.size % 2),
     )
+
+
+def as_study(heart, folder):
+    for number, frames in enumerate([*heart.long_axes.values(), heart.short_axis], 1):
+        images = [
+            one for n, frame in enumerate(frames) for one in pictures(frame, TriggerTime=1 + 900 * n // len(frames))
+        ]
+        save_enhanced(folder, images, SeriesNumber=number)
+    return folder

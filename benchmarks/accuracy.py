@@ -48,11 +48,19 @@ def turned(case: Case, folder: Path, random: np.random.Generator, flat: bool) ->
     return replace(case, images=(paths[0],), segmentation=paths[1], landmarks=None, side=None)
 
 
+def darkened(case: Case, folder: Path, random: np.random.Generator, flat: bool) -> Case:
+    """The first and the last structure at a fifth of their brightness, as iron leaves the liver and the spleen."""
+    scan, truth, path = read_scan(case.images[0]), read_scan(case.segmentation).voxels, folder / f"{case.id}.nrrd"
+    write_scan(path, scan.with_voxels(np.where(np.isin(truth, (1, truth.max())), scan.voxels / 5, scan.voxels)))
+    return replace(case, images=(path,))
+
+
 VARIANTS: dict[str, tuple[Change, str | None]] = {
     "default": (as_given, None),
     "no-landmarks": (unclicked, None),
     "landmarks-off": (careless, None),
     "turned": (turned, None),
+    "darkened": (darkened, None),
     "snake": (as_given, "snake"),
     "nmi": (as_given, "nmi"),
 }
@@ -69,6 +77,20 @@ def report(experiment: Experiment, title: str, cases: Sequence[Case], folder: Pa
         print(f"{title:32} {'all':11} dice {np.mean([found['dice'] for found in figures.values()]):.4f}", flush=True)
 
 
+def report_function(cases: Sequence[Case], rows: Sequence[dict]) -> None:
+    """Each ventricle's ejection fraction against that of the reference labels."""
+    truths = {(case.subject, case.phase): read_scan(case.segmentation).voxels for case in cases}
+    for ventricle, value in (("lv", 3), ("rv", 1)):
+        errors = [
+            found
+            - 100 * (1 - (truths[case.subject, "ES"] == value).sum() / (truths[case.subject, "ED"] == value).sum())
+            for case, row in zip(cases, rows, strict=True)
+            if case.phase == "ED" and (found := row.get(f"{ventricle}_ejection_fraction_percent")) is not None
+        ]
+        error, bias = np.abs(errors).mean(), np.mean(errors)
+        print(f"  {ventricle} ejection fraction of {len(errors)}: off by {error:.1f}, bias {bias:+.1f}")
+
+
 def run(experiment: Experiment, variant: str, by: str | None) -> None:
     (change, search), models = VARIANTS[variant], experiment.models()
     folder, random = output_folder(f"{experiment.name}-{variant}"), np.random.default_rng(0)
@@ -80,6 +102,8 @@ def run(experiment: Experiment, variant: str, by: str | None) -> None:
     wrong = sum(
         bool(case.side) and row.get("side") != case.side for case, row in zip(experiment.cases, rows, strict=True)
     )
+    if experiment.name.startswith("heart"):
+        report_function(cases, rows)
     flagged = sum(row["status"] != "ok" for row in rows)
     print(f"  {flagged} of {len(rows)} not ok, {wrong} on the wrong side; results in {folder}", flush=True)
 

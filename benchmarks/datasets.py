@@ -89,3 +89,8 @@ EXPERIMENTS |= {
     for name, step in {"heart": 5, "hippocampus": 5, "abdomen": 2, "head-neck": 4, "left-atrium": 3}.items()
     for suffix, options in (("-5", {}), ("-5-plain", {"enlarge": "none"}))
 }
+EXPERIMENTS |= {
+    f"{name}-{structure}": replace(EXPERIMENTS[name], name=f"{name}-{structure}", values={structure: value})
+    for name in ("abdomen", "head-neck")
+    for structure, value in EXPERIMENTS[name].values.items()
+}

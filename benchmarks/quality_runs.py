@@ -10,7 +10,9 @@ from FourierSSMLib import InputError, Model
 from FourierSSMLib.core.cases import Case
 from FourierSSMLib.core.parallel import in_threads
 from FourierSSMLib.files.cases import read_cases
+from FourierSSMLib.files.landmarks import read_landmarks
 from FourierSSMLib.files.scans import read_scan
+from FourierSSMLib.geometry.mesh import unit
 from FourierSSMLib.model.model import load
 from FourierSSMLib.search.quality.assessing import assess
 from FourierSSMLib.search.quality.calibration import Calibration
@@ -24,6 +26,7 @@ from .datasets import EXPERIMENTS, Experiment, model_folder
 from .spoiling import SPOILERS
 
 NAMES = ("heart", "hippocampus", "abdomen", "head-neck", "left-atrium")
+ASTRAY_RADII = 0.8
 ANOTHER = "another anatomy"
 
 
@@ -51,6 +54,8 @@ class Task:
     spoiler: str = "untouched"
     search: str | None = None
     clicked: bool = False
+    astray: bool = False
+    """Whether the clicks are all moved off the anatomy."""
 
 
 def runs(experiment: Experiment, title: str, tasks: Sequence[Task]) -> list[Run | None]:
@@ -78,8 +83,17 @@ def _run(experiment: Experiment, model: Model, number: int, task: Task) -> Run |
         scan = read_scan(random.choice(read_cases(data_folder() / EXPERIMENTS[other].train)).images[0])
     else:
         scan, truth = SPOILERS[task.spoiler](scan, truth, random)
+    clicks = read_landmarks(task.case.landmarks) if task.clicked and task.case.landmarks else None
+    if clicks and task.astray:
+        move = (
+            ASTRAY_RADII * model.radius * unit(random.normal(size=3) * (np.arange(3) != scan.thick_axis)) / scan.spacing
+        )
+        clicks = {
+            name: scan.to_world((scan.to_index(place) + move).clip(0, np.subtract(scan.voxels.shape, 1)))
+            for name, place in clicks.items()
+        }
     try:
-        result = model.segment(scan, task.case.landmarks if task.clicked else None, search=task.search)
+        result = model.segment(scan, clicks, search=task.search)
     except InputError:
         return None
     metrics, fit = dict(result.assessment.metrics), (model.template, result.shape.points, result.shape.pose)
@@ -91,5 +105,10 @@ def _run(experiment: Experiment, model: Model, number: int, task: Task) -> Run |
         pairs = zip(surface_errors(*fit, scan, truth), scales, strict=True)
         ratios = [errors / result.uncertainty[index] * scale for (index, errors), scale in pairs]
     return Run(
-        dice, model.calibration, metrics, task.search is None, len(result.review.reasons) > len(review.reasons), ratios
+        dice,
+        model.calibration,
+        metrics,
+        task.search is None,
+        len(result.review.reasons) > len(review.reasons) or bool(result.absent),
+        ratios,
     )

@@ -54,7 +54,8 @@ def held_out_runs(experiment: Experiment) -> dict[str, list[Run]]:
     tasks = {
         "plain": list(map(Task, cases)),
         "spoilt": list(map(Task, few, [*list(SPOILERS)[1:], ANOTHER])),
-        "snake": [Task(case, ("untouched", "inverted")[n % 2], "snake", clicked=n < 4) for n, case in enumerate(few)],
+        "snake": [Task(case, ("untouched", "inverted")[n % 2], "snake", clicked=n < 4) for n, case in enumerate(few)]
+        + [Task(case, "untouched", "snake", True, True) for case in few if case.landmarks],
     }
     return {kind: list(filter(None, runs(experiment, f"training-{kind}", some))) for kind, some in tasks.items()}
 

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import re
 import sys
 from collections import Counter
 from pathlib import Path
@@ -45,10 +46,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_segment_options(parser)
     add = parser.add_argument_group("one scan").add_argument
     add("--landmarks", type=Path, metavar="FILE", help="your clicks, .mrk.json or .fcsv (default: find them)")
-    add("--corrections", type=Path, metavar="FILE", help="markups points that the boundary must pass through")
-    add("--also", type=Path, action="append", default=[], metavar="SCAN", help="a further view, for --search nmi")
+    add(
+        "--corrections",
+        type=_corrections,
+        action="append",
+        default=[],
+        metavar="FILE[@FRAME]",
+        help="markups points that the boundary must pass through; in a cine, on that frame (default: the first)",
+    )
+    add(
+        "--end",
+        type=_end,
+        action="append",
+        default=[],
+        metavar="NAME=SLICE[@FRAME]",
+        help="this structure ends on this slice, numbered as in the result's picture",
+    )
+    add("--also", type=Path, action="append", default=[], metavar="SCAN", help="a further view of the same moment")
     add = parser.add_argument_group("many scans").add_argument
     add("--workers", type=count, metavar="N", help="scans to segment at once (default: one per core)")
+
+
+def _corrections(text: str) -> tuple[int, Path]:
+    file, _, frame = text.rpartition("@")
+    return (int(frame), Path(file)) if file and frame.isdecimal() and not Path(text).exists() else (1, Path(text))
+
+
+def _end(text: str) -> tuple[str, int, int]:
+    if not (parts := re.fullmatch(r"(.+)=(\d+)(?:@(\d+))?", text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not like right_ventricle=3, or right_ventricle=3@12 for a frame")
+    return parts[1], int(parts[2]), int(parts[3] or 1)
 
 
 def run(arguments: argparse.Namespace, progress: Progress) -> int:
@@ -72,15 +99,21 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
 def _one(arguments: argparse.Namespace, options: dict[str, Any], progress: Progress) -> int:
     from ..core.cases import Case
     from ..model.model import load
+    from ..model.moving import End
     from ..workflows.batch.outputs import PAGE, frames_folder, label_map_for, picture_file
     from ..workflows.batch.rows import FRAME_COUNT_COLUMN
     from ..workflows.batch.scan import segment_file
 
-    if arguments.also and arguments.search != "nmi":
-        logging.getLogger(__name__).warning("only --search nmi uses further scans, so --also has no effect")
+    model, corrections = load(arguments.model), dict(arguments.corrections)
+    if len(corrections) < len(arguments.corrections):
+        raise InputError("--corrections: give one file for each frame")
+    if arguments.also and not model.reads_other_scans(arguments.search):
+        logging.getLogger(__name__).warning(
+            "with this model only --search nmi uses further scans, so --also has no effect"
+        )
     case = Case("", (arguments.source, *arguments.also), landmarks=arguments.landmarks, side=arguments.side)
-    options |= {"corrections": arguments.corrections, "progress": progress}
-    row = segment_file(load(arguments.model), case, arguments.output, **options)
+    options |= {"corrections": corrections, "ends": [End(*end) for end in arguments.end], "progress": progress}
+    row = segment_file(model, case, arguments.output, **options)
     output = label_map_for(arguments.output)
     look = {"page": frames_folder(output) / PAGE} if row.get(FRAME_COUNT_COLUMN) else {"picture": picture_file(output)}
     print_fields(row | look | {"labels": None if output == arguments.output else output, "saved": arguments.output})
@@ -95,6 +128,7 @@ def _many(arguments: argparse.Namespace, options: dict[str, Any], progress: Prog
         ("landmarks", "use a landmarks column"),
         ("also", "use the columns image_2, image_3"),
         ("corrections", "segment that scan by itself"),
+        ("end", "segment that scan by itself"),
     ):
         if getattr(arguments, name):
             raise InputError(f"--{name} needs one scan and an output such as OUT.seg.nrrd; in a batch, {advice}")

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
 import numpy as np
@@ -17,12 +18,18 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def _one_blas_thread() -> AbstractContextManager:
+    """Our matrices are too small for BLAS's own threads, and with one its sums do not depend on the core count."""
+    try:
+        from threadpoolctl import threadpool_limits
+    except ImportError:  # Slicer lacks it, and must be able to segment a cine
+        return nullcontext()
+    return threadpool_limits(1)
+
+
 def in_threads(job: Callable[[T], R], items: Sequence[T], step: str = "", progress: Progress = silent) -> list[R]:
     """`job` of each item, in order. numpy and scipy release the interpreter's lock, so threads do share the work."""
-    from threadpoolctl import threadpool_limits
-
-    # Our matrices are too small for BLAS's own threads, and with one its sums do not depend on the core count.
-    with threadpool_limits(1), ThreadPoolExecutor(min(core_count(), 8)) as pool:
+    with _one_blas_thread(), ThreadPoolExecutor(min(core_count(), 8)) as pool:
         return list(counted(pool.map(job, items), step, len(items), progress))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..core.errors import InputError
 from ..core.parallel import in_threads
 from ..core.progress import Progress, silent
-from ..geometry.nesting import find_nesting
+from ..geometry.nesting import find_bodies, find_nesting
 from ..geometry.pose import Pose
 from ..shapes.template import Shape, Template
 from ..shapes.training_set import TrainingSet
@@ -49,7 +49,8 @@ class Chooser:
         self._training, self._poses, self._plan = training, poses, plan
         self._references = [case.reference for case in training.cases]
         self._trial = np.linspace(0, len(poses) - 1, min(TRIAL_CASES, len(poses))).round().astype(int).tolist()
-        self._encloses = find_nesting([self._references[n].labels for n in self._trial], len(training.structures))
+        some, count = [self._references[n].labels for n in self._trial], len(training.structures)
+        self._encloses, self.bodies = find_nesting(some, count), find_bodies(some, count)
         self.voxel = voxel_size(self._references)
 
     def choose(self, progress: Progress) -> tuple[Method, str]:

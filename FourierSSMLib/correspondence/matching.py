@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -47,7 +47,7 @@ def correspond(
     cases, chooser = training.cases, Chooser(training, poses, plan)
     method, reason = chooser.choose(progress)
     fitted, errors = zip(*method.fits(range(len(cases)), silent if method.name == "fourier" else progress), strict=True)
-    template = method.template
+    template = replace(method.template, bodies=chooser.bodies)
     shapes = fill_unseen(template, mutually_aligned(template, fitted))
     notes = (
         f"Correspondence by {METHODS[method.name]}, {reason}. The shapes lie {np.mean(errors):.2f} mm from the labels.",

@@ -19,6 +19,8 @@ class Scan(Volume):
     """The parts of its NIfTI header that place it, each with its offset. Programs differ in which they believe."""
     note: str = ""
     """Which series of a study it is, if the reader chose."""
+    views: tuple[Volume, ...] = ()
+    """Of a cine's frame: the same moment in the study's single slices that cross it, such as long-axis views."""
 
     @property
     def blocks(self) -> list["Scan"]:

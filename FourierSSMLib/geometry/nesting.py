@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from .volume import Volume
 
 # A ventricle's wall is open at the base, yet covers about 80 % of the cavity. Neighbours share at most half.
 ENCLOSED_SHARE = 0.55
+JOINED_SHARE = 0.035
+"""Of a structure's surface, in every case. Organs that merely lie against each other do not always touch so much."""
 
 
 def contact_areas(labels: Volume, count: int) -> np.ndarray:
@@ -30,3 +33,10 @@ def find_nesting(cases: Sequence[Volume], count: int) -> tuple[tuple[int, ...], 
     for _ in range(count):
         encloses |= encloses @ encloses
     return tuple(tuple(np.flatnonzero(row).tolist()) for row in encloses)
+
+
+def find_bodies(cases: Sequence[Volume], count: int) -> tuple[int, ...]:
+    """`Template.bodies`, from label maps as for `find_nesting`."""
+    contacts = np.array([contact_areas(labels, count) for labels in cases])
+    shares = (contacts[:, 1:, 1:] / contacts.sum(1, keepdims=True)[..., 1:].clip(1e-9)).min(0)
+    return tuple(connected_components(shares > JOINED_SHARE, directed=False)[1].tolist())

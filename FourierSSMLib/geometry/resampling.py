@@ -24,6 +24,23 @@ def resized(volume: Volume, spacing: float | np.ndarray) -> Volume:
     return Volume(voxels, affine)
 
 
+def coarser_grid(volume: Volume, spacing: float) -> Volume:
+    """An empty grid from the same first to the same last voxel, with no steps much finer than `spacing` mm."""
+    sizes = np.array(volume.voxels.shape)
+    counts = np.minimum(sizes, np.ceil((sizes - 1) * volume.spacing / spacing).astype(int) + 1)
+    steps = np.maximum(sizes - 1, 1) / np.maximum(counts - 1, 1)
+    return Volume(np.zeros(counts, np.uint8), volume.affine * np.r_[steps, 1])
+
+
+def interpolated(volume: Volume, grid: Volume) -> Volume:
+    """Linearly, as float32, onto a grid whose axes run like the volume's own. Beyond the edge, the edge's value."""
+    to_index, voxels = np.linalg.inv(volume.affine) @ grid.affine, volume.voxels.astype(np.float32, copy=False)
+    for axis, (size, wanted) in enumerate(zip(voxels.shape, grid.voxels.shape, strict=True)):
+        centres = (to_index[axis, axis] * np.arange(wanted) + to_index[axis, 3]).clip(0, size - 1)
+        voxels = along_axis(np.maximum(1 - abs(centres[:, None] - np.arange(size)), 0), voxels, axis)
+    return grid.with_voxels(voxels)
+
+
 def along_axis(matrix: np.ndarray, voxels: np.ndarray, axis: int) -> np.ndarray:
     """Apply a matrix to every line of a 3D array. BLAS does this several times faster than a filter would."""
     matrix = matrix.astype(np.float32)

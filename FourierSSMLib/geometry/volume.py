@@ -9,6 +9,10 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 THICK_SLICE_RATIO = 2.5
+SAME_GRID_MM = 0.01
+SPACING_DECIMALS = 5
+ROUNDED_SKEW = 1e-3
+"""Radians: a quarter of a pixel across a usual slice."""
 LPS_ORDER = np.eye(3)[:, ::-1]
 
 
@@ -57,9 +61,26 @@ class Volume:
         return int(spacing.argmax()) if spacing.max() > THICK_SLICE_RATIO * np.median(spacing) else None
 
     @property
+    def tilt(self) -> np.ndarray:
+        """(3, 3): the least rotation that takes the patient's axes, as columns, to the grid's."""
+        ordered = self.ordered_like()
+        left, _, right = np.linalg.svd(ordered.affine[:3, :3] / ordered.spacing @ LPS_ORDER)
+        return left @ right
+
+    def squared(self) -> "Volume":
+        """With its axes at right angles, if only a header's rounding keeps them from that, and a round spacing."""
+        axes, affine = self.affine[:3, :3] / self.spacing, self.affine.copy()
+        left, _, right = np.linalg.svd(axes)
+        affine[:3, :3] = left @ right * self.spacing.round(SPACING_DECIMALS)
+        return Volume(self.voxels, affine) if abs(left @ right - axes).max() < ROUNDED_SKEW else self
+
+    @property
     def corners(self) -> np.ndarray:
         """(8, 3): the outer corners of the field of view."""
         return self.to_world(np.array(list(product(*[(-0.5, n - 0.5) for n in self.voxels.shape]))))
+
+    def shares_grid_with(self, other: "Volume") -> bool:
+        return self.voxels.shape == other.voxels.shape and np.allclose(self.affine, other.affine, atol=SAME_GRID_MM)
 
     def slice_normal(self, axis: int) -> np.ndarray:
         """The unit normal of the planes that are counted along an array axis."""

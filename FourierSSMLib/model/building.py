@@ -1,7 +1,7 @@
 """From labelled cases to a model."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,8 +16,9 @@ from ..core.progress import Progress, silent
 from ..core.settings import Settings
 from ..files.structures import Wanted
 from ..geometry.pose import Pose
+from ..search.learned.preparing import Scanned
 from ..search.learned.simulation import simulate_ct
-from ..search.learned.training import Scanned, Trainer
+from ..search.learned.training import Trainer
 from ..search.nmi_profiles import learn_profiles
 from ..search.quality.calibration import Calibration
 from ..search.quality.trials import run_trials
@@ -71,13 +72,17 @@ def train(training: TrainingSet, settings: Settings, progress: Progress = silent
     """Learn a model from cases that have been read."""
     if len(training.cases) < 2:
         raise InputError("A model needs at least two labelled cases; five or more work well.")
+    complete = training.only(training.complete)
     try:
         found, landmarks = training_shapes(training, settings, progress)
     except InputError as error:
-        raise InputError("\n".join([str(error), *misfits(training)])) from error
+        raise InputError("\n".join([str(error), *misfits(complete)])) from error
     method, *doubts = found.notes
     log.info(method)
-    for line in misfits(training, found.shapes, found.template, doubts):
+    for line in (
+        *_lacks(training),
+        *misfits(complete, [found.shapes[n] for n in training.complete], found.template, doubts),
+    ):
         log.warning(line)
     template, shapes, anatomy = found.template, found.shapes, anatomy_named(training.anatomy)
     random, points = np.random.default_rng(settings.seed), np.array([shape.points for shape in shapes])
@@ -95,7 +100,7 @@ def train(training: TrainingSet, settings: Settings, progress: Progress = silent
         scanned = _simulated(template, shapes, subjects, settings.effort, random, progress)
     elif len(scanned) < FEWEST_SCANS:
         log.warning("Only %d of the cases had a scan, which is little to learn the search from.", len(scanned))
-    trainer = Trainer.of(scanned, template, space, progress, settings.effort)
+    trainer = Trainer.of(scanned, template, space, progress, settings.effort, random)
     learned = trainer.train(random, simulated=not imaged)
     sided = anatomy.sided or any(shape.pose.mirrored for shape in shapes)
 
@@ -125,6 +130,12 @@ def train(training: TrainingSet, settings: Settings, progress: Progress = silent
         calibration=calibration,
         profiles=profiles,
     )
+
+
+def _lacks(training: TrainingSet) -> Iterator[str]:
+    for case in training.cases:
+        if lacking := ", ".join(training.structures[one].name for one in case.lacking(len(training.structures))):
+            yield f"Case {case.case.id} has no {lacking}, so only its other structures are learned from."
 
 
 def _simulated(

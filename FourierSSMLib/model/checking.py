@@ -32,7 +32,7 @@ Faults = Iterator[str]
 """Only the first is ever taken, so each check may rely on those before it."""
 
 POSITIVE = re.compile(
-    r"variances|case_count|value|resolution|reach|cell|usual_score|step|levels|band|most_voxels|\w+_(stride|per_cell)"
+    r"variances|case_count|value|resolution|reach|cell|usual_score|step|middle|width|levels|band|most_voxels|\w+_(stride|per_cell)"
 )
 """Fields of these names are sizes or divisors, wherever they stand."""
 MAY_HOLD_NAN = "profiles.views"
@@ -129,6 +129,18 @@ def _(model: TrainedModel) -> Faults:
         patches.append(learned.second_opinion.patch)
         fits = _outputs(learned.second_opinion.network) == classes
         yield from _require(fits, "learned.second_opinion is for other structures")
+    for close_up in learned.close_ups:
+        patches.append(close_up.window.patch)
+        yield from _indices("learned.close_ups.structures", np.array(close_up.structures), classes - 1, None)
+        yield from _array("learned.close_ups.window.cross", close_up.window.cross, "iuf", None, 3)
+    if ends := learned.end_classifier:
+        patches.append(ends.patch)
+        yield from _indices("learned.end_classifier.ties", ends.ties, classes - 1, classes - 1, 2)
+        yield from _array("learned.end_classifier.tapers", ends.tapers, "f", classes - 1, 2)
+        yield from _array("learned.end_classifier.places", ends.places, "f", None, 2)
+        yield from _require(
+            not _outputs(ends.network) % ends.ties.size, "learned.end_classifier is for other structures"
+        )
     yield from _calibration_misfits(model.calibration, len(template.structures))
     levels = len(learned.viewpoint.encoding.levels)
     yield from _require(all(len(one.offsets) == levels for one in patches), "learned has a patch for other levels")
@@ -170,6 +182,7 @@ def _(template: Template) -> Faults:
     nested = all(set(inner) <= set(range(structures)) - {outer} for outer, inner in enumerate(template.encloses))
     yield from _require(nested and len(template.encloses) == structures, "encloses does not fit the structures")
     yield from _require(len(template.cut_lengths) in (0, structures), "cut_lengths does not fit the structures")
+    yield from _require(len(template.bodies) in (0, structures), "bodies does not fit the structures")
 
 
 @_misfits.register
@@ -202,7 +215,8 @@ def _(stage: BoundaryStage) -> Faults:
 @_misfits.register
 def _(locator: Locator) -> Faults:
     yield from _array("parts", locator.parts, "f", _outputs(locator.network) - 1, 3)
-    yield from _array("orientations", locator.orientations, "f", None, 3, 3)
+    for orientations in (locator.orientations, locator.grid_orientations):
+        yield from _array("orientations", orientations, "f", None, 3, 3) if orientations is not None else ()
     yield from _array("overview.pattern", locator.overview.pattern, "iuf", None, 3)
 
 

@@ -25,8 +25,11 @@ from ..shapes.training_set import LabelledCase, TrainingSet
 SCAN_MARGIN_MM = 120.0
 MOST_SCANS_OPEN = 2
 """However many cores there are: a whole-body CT takes over a gigabyte until it is cropped."""
+FEWEST_COMPLETE = 2
 IMPOSSIBLE_SIZE_RATIO = 1.8
 """In width, against the median case. That is six times the volume: beyond any difference between adults."""
+IMPOSSIBLE_DEVIATIONS, TELLING_CASES = 12, 5
+"""Where sizes vary much, it is also so many median deviations, if there are enough cases to tell."""
 
 T = TypeVar("T")
 
@@ -62,11 +65,12 @@ def read_training_set(
             return _read_case(case, chosen, names, images, faults), faults
 
     outcomes = in_threads(read, rows, "Reading cases", progress)
-    labelled = tuple(case for case, _ in outcomes if case)
-    problems += [fault for _, faults in outcomes for fault in faults] + _impossible_sizes(labelled)
+    training = TrainingSet(anatomy, chosen, tuple(case for case, _ in outcomes if case))
+    problems += [fault for _, faults in outcomes for fault in faults] + _too_incomplete(training)
+    problems += _impossible_sizes(training.only(training.complete).cases)
     if problems:
         raise InputError("\n".join(dict.fromkeys(problems)))
-    return TrainingSet(anatomy, chosen, labelled)
+    return training
 
 
 def _attempt(problems: list[str], step: Callable[..., T], *arguments: Any) -> T | None:
@@ -131,10 +135,22 @@ def _whole_reference(case: Case, structures: Sequence[Structure], scan: Volume |
     if case.segmentation is None:
         raise InputError(f"case {case.id!r}: has no segmentation")
     reference = read_reference(case.segmentation, structures, scan, case.side)
-    absent = [each.name for number, each in enumerate(structures, 1) if not (reference.labels.voxels == number).any()]
-    if absent:
-        raise InputError(f"{case.segmentation}: has no {', '.join(absent)}; --structure chooses what is modelled")
+    if not reference.labels.voxels.any():
+        names = ", ".join(structure.name for structure in structures)
+        raise InputError(f"{case.segmentation}: has no {names}; --structure chooses what is modelled")
     return reference
+
+
+def _too_incomplete(training: TrainingSet) -> list[str]:
+    """Cases may lack a structure, as long as enough others show how they all lie together."""
+    if len(training.complete) >= FEWEST_COMPLETE:
+        return []
+    return [
+        f"{case.case.segmentation}: has no {', '.join(training.structures[one].name for one in lacking)}, and fewer "
+        f"than {FEWEST_COMPLETE} cases have every structure; --structure chooses what is modelled"
+        for case in training.cases
+        if (lacking := case.lacking(len(training.structures)))
+    ]
 
 
 def _strays(landmarks: Landmarks, labels: Volume) -> bool:
@@ -150,12 +166,14 @@ def _impossible_sizes(cases: Sequence[LabelledCase]) -> list[str]:
         return []
     widths = np.array([_widths(case.reference.labels) for case in cases])
     ratios = widths / np.median(widths, 0)
-    worst = ratios[np.arange(len(cases)), np.abs(np.log(ratios)).argmax(1)]
+    spread = np.median(abs(np.log(ratios)), 0) if len(cases) >= TELLING_CASES else 0
+    excess = abs(np.log(ratios)) - np.maximum(np.log(IMPOSSIBLE_SIZE_RATIO), IMPOSSIBLE_DEVIATIONS * spread)
+    worst = ratios[np.arange(len(cases)), excess.argmax(1)]
     return [
         f"{case.case.segmentation}: is {ratio:.2g} times as wide as the other cases, an impossible size; "
         "check its voxel spacing, units and labels"
-        for case, ratio in zip(cases, worst, strict=True)
-        if max(ratio, 1 / ratio) > IMPOSSIBLE_SIZE_RATIO
+        for case, ratio, over in zip(cases, worst, excess.max(1), strict=True)
+        if over > 0
     ]
 
 

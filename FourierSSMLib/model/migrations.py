@@ -29,6 +29,9 @@ def _model_2(tree: Tree) -> Tree:
     model["pca"], template["cut_cap"] = model.pop("plain"), template.pop("lid")
     template["separate_slices"] = learned["viewpoint"].pop("shifted_slices")
     grey = {"tissue_bytes": [32, 176], "contrast_floor": 0.05, "summary_gains": [4, 8], "summary_offset": 2}
+    grey |= {"softness": None, "variation": 1}
+    template["bodies"], learned["close_ups"] = [], []
+    learned["locator"]["grid_orientations"] = learned["end_classifier"] = None
     learned["viewpoint"]["encoding"] = {
         "grey": grey | {"percentiles": [3, 97]},
         "codes": {
@@ -51,9 +54,15 @@ def _model_2(tree: Tree) -> Tree:
         "label_window": 3,
         "vote_blur": 0.5,
         "second_reach": 4,
+        "squares_grids": False,
+        "stops_at_caps": False,
+        "opinion_share": 0,
+        "generosity": 0,
     }
     for stage in learned["stages"]:
         stage["steps"] = np.linspace(-1, 1, 12)
+    for part in (*learned["stages"], learned["first_pass"]["window"], learned["second_pass"]["window"]):
+        part["patch"]["likeness"] = None
     pattern = [
         *product(np.linspace(-1.5, 1.5, 5), repeat=3),
         *product(np.linspace(-1.15, 1.15, 4), np.linspace(-1.15, 1.15, 4), [0]),

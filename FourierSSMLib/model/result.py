@@ -22,12 +22,16 @@ from ..files.scan_record import Scan
 from ..files.segmentations import write_segmentation
 from ..files.surfaces import write_surface
 from ..geometry.isosurface import label_surfaces, mask_surface
+from ..geometry.mesh import Mesh
+from ..geometry.pose import Pose
 from ..geometry.reference import Reference
 from ..geometry.standard import StandardLabels
 from ..geometry.tidying import bounds, tidied
 from ..geometry.volume import Volume
 from ..search.corrections import corrected_labels, corrected_points
+from ..search.ends import OUTWARDS, Ends, ended, slice_heights, spanning
 from ..search.quality.review import Review
+from ..search.slices import level_axes
 from ..shapes.template import Shape
 from .checking import check_shape
 from .schema import SHAPE_FILE, FittedShape
@@ -52,6 +56,8 @@ class Result:
     """Of the labels and surfaces alone."""
     probabilities: tuple[Volume, ...] = ()
     """Round the structures, the learned search's probability of background and then of each."""
+    ends: Ends | None = None
+    """What a stack of separate slices says of where its structures end."""
 
     def __repr__(self) -> str:
         return f"<Result: {', '.join(one.name for one in self.model.structures)}; {self.review.reason or 'ok'}>"
@@ -64,6 +70,11 @@ class Result:
     def expected_dice(self) -> dict[str, float]:
         """By structure: the Dice that it would probably score against labels drawn like the training ones."""
         return dict(self.assessment.expected_dice)
+
+    @property
+    def absent(self) -> tuple[str, ...]:
+        """The structures that were not found. They have no labels, and their surfaces are empty."""
+        return self.assessment.absent
 
     @property
     def side(self) -> str | None:
@@ -99,6 +110,8 @@ class Result:
             structure.name: template.surface(points, number, True, mirrored).to_polydata(
                 uncertainty_mm=self.uncertainty[template.members(number, True)]
             )
+            if structure.name not in self.absent
+            else Mesh(points[:0], template.faces[:0]).to_polydata(uncertainty_mm=self.uncertainty[:0])
             for number, structure in enumerate(template.structures)
         }
 
@@ -152,6 +165,58 @@ class Result:
             indexed=corrected_labels(template, self.indexed, self.probabilities, clicks, self.model.radius),
             uncertainty=self.uncertainty * np.sqrt(1 - SETTLED_BY_CLICK * pull**2),
         )
+
+    @property
+    def stack_axis(self) -> int:
+        """The array axis that counts the scan's slices: thick ones, or else those most nearly across the frame's z."""
+        cosines = [abs(self.scan.slice_normal(axis) @ self.shape.pose.axes[2]) for axis in range(3)]
+        return int(np.argmax(cosines)) if self.scan.thick_axis is None else self.scan.thick_axis
+
+    @property
+    def stack_pose(self) -> Pose:
+        """The shape's pose, with its z exactly across those slices."""
+        return Pose(level_axes(self.shape.pose.axes, self.scan.slice_normal(self.stack_axis)), self.shape.pose.origin)
+
+    def ended(self, structure: str, slice: int) -> "Result":
+        """This result with a structure's nearer end on a slice, which is counted from 1 as the review picture does."""
+        number, side, face = self.end_face(structure, slice)
+        template, ends = self.model.template, np.full((len(self.model.structures), 2), np.nan)
+        # A cavity cannot outlast its wall.
+        walls = [wall for wall, inner in enumerate(template.encloses) if number in inner]
+        tied = self.ends.ties[:, side] == self.ends.ties[number, side] if self.ends else [number]
+        ends[tied, side] = face
+        filled = ~np.isnan(ends)
+        for wall in (wall for wall in walls if OUTWARDS[side] * (face - self._extent(wall)[side]) > 0):
+            ends[wall, side], filled[wall, side] = face, True
+        return self.with_ends(ends, filled)
+
+    def end_face(self, structure: str, slice: int) -> tuple[int, int, float]:
+        """The structure's number, whether the slice is nearer its upper end, and the slice's outer face's height."""
+        names, heights = (
+            [one.name for one in self.model.structures],
+            slice_heights(self.scan, self.stack_pose, self.stack_axis),
+        )
+        if structure not in names:
+            raise InputError(f"{structure!r} is not one of this model's structures: {', '.join(names)}.")
+        if not 1 <= slice <= len(heights):
+            raise InputError(f"There is no slice {slice}: the scan has {len(heights)}.")
+        number = names.index(structure)
+        side = int(heights[slice - 1] > self._extent(number).mean())
+        return number, side, float(heights[slice - 1] + OUTWARDS[side] * abs(np.diff(heights)).mean() / 2)
+
+    def _extent(self, structure: int) -> np.ndarray:
+        own = self.model.template.owner == structure
+        return np.quantile(self.stack_pose.to_frame(self.fitted_points[own])[:, 2], [0, 1])
+
+    def with_ends(self, ends: np.ndarray, filled: np.ndarray) -> "Result":
+        """As `search.ends.ended` takes them, in `stack_pose`."""
+        template, pose, labels = self.model.template, self.stack_pose, self.indexed.ordered_like()
+        axis = int(np.argmax([abs(labels.slice_normal(axis) @ pose.axes[2]) for axis in range(3)]))
+        labels = ended(labels, self.probabilities, template, pose, axis, ends, filled)
+        points = spanning(template, pose.to_frame(self.fitted_points), pose, labels, axis, ~np.isnan(ends))
+        shape = replace(self.shape, points=self.shape.pose.to_frame(pose.to_world(points)))
+        indexed = self.indexed.with_voxels(np.ascontiguousarray(labels.ordered_like(self.indexed.affine).voxels))
+        return replace(self, shape=shape, indexed=indexed)
 
     def save(self, path: str | Path) -> None:
         """Write the labels; a .seg.nrrd also keeps the structures' names and colours.

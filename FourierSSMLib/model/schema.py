@@ -12,7 +12,9 @@ from ..files.archive import Archive
 from ..files.schema import ARRAY, FLAG, NUMBER, NUMBER_OR_TEXT, TEXT, WHOLE, many, named, optional, record
 from ..geometry.pose import Pose
 from ..search.learned.boundary import BoundaryStage
-from ..search.learned.encoding import Codes, Encoding, GreyMapping
+from ..search.learned.close_up import CloseUp
+from ..search.learned.encoding import Codes, Encoding, GreyMapping, Likeness
+from ..search.learned.end_slices import EndClassifier
 from ..search.learned.locator import Locator, Overview
 from ..search.learned.network import Network
 from ..search.learned.patches import Patch
@@ -53,6 +55,7 @@ TEMPLATE = record(
     descriptors=WHOLE,
     cut_lengths=NUMBERS,
     separate_slices=FLAG,
+    bodies=many(WHOLE),
 )
 SHAPE_SPACE = record(ShapeSpace, mean=ARRAY, modes=ARRAY, variances=ARRAY)
 
@@ -63,6 +66,8 @@ GREY_MAPPING = record(
     contrast_floor=NUMBER,
     summary_gains=NUMBERS,
     summary_offset=NUMBER,
+    softness=optional(NUMBER),
+    variation=NUMBER,
 )
 CODES = record(
     Codes,
@@ -89,6 +94,10 @@ ENCODING = record(
     label_window=WHOLE,
     vote_blur=NUMBER,
     second_reach=NUMBER,
+    squares_grids=FLAG,
+    stops_at_caps=FLAG,
+    opinion_share=NUMBER,
+    generosity=NUMBER,
 )
 OVERVIEW = record(
     Overview,
@@ -101,10 +110,10 @@ OVERVIEW = record(
     close_margin=optional(NUMBER),
 )
 NETWORK = record(Network, weights=ARRAYS, biases=ARRAYS, exclusive=FLAG)
-PATCH = record(Patch, offsets=ARRAYS)
-VOXEL_PASS = record(
-    VoxelClassifier, window=record(Window, resolution=NUMBER, patch=PATCH, cross=ARRAY), network=NETWORK
-)
+LIKENESS = record(Likeness, middle=WHOLE, width=NUMBER, black=NUMBER, gain=NUMBER)
+PATCH = record(Patch, offsets=ARRAYS, likeness=optional(LIKENESS))
+WINDOW = record(Window, resolution=NUMBER, patch=PATCH, cross=ARRAY)
+VOXEL_PASS = record(VoxelClassifier, window=WINDOW, network=NETWORK)
 LEARNED = record(
     LearnedSearch,
     viewpoint=record(Viewpoint, resolution=NUMBER, margin=NUMBER, encoding=ENCODING, trims=FLAG),
@@ -112,9 +121,20 @@ LEARNED = record(
     first_pass=VOXEL_PASS,
     second_pass=VOXEL_PASS,
     locator=record(
-        Locator, cell=NUMBER, parts=ARRAY, network=NETWORK, orientations=ARRAY, overview=OVERVIEW, usual_score=NUMBER
+        Locator,
+        cell=NUMBER,
+        parts=ARRAY,
+        network=NETWORK,
+        orientations=ARRAY,
+        grid_orientations=optional(ARRAY),
+        overview=OVERVIEW,
+        usual_score=NUMBER,
     ),
     second_opinion=optional(record(RegionClassifier, patch=PATCH, network=NETWORK)),
+    close_ups=many(record(CloseUp, structures=many(WHOLE), window=WINDOW)),
+    end_classifier=optional(
+        record(EndClassifier, patch=PATCH, places=ARRAY, ties=ARRAY, tapers=ARRAY, network=NETWORK)
+    ),
     simulated=FLAG,
 )
 CALIBRATION = record(

@@ -9,6 +9,7 @@ from ..core.cases import Landmarks
 from ..core.errors import InputError
 from ..core.progress import Progress, silent
 from ..core.settings import Settings
+from ..correspondence.incomplete import with_incomplete
 from ..correspondence.matching import Correspondence, correspond, match
 from ..geometry.cuts import flat_faces
 from ..geometry.reference import Reference
@@ -22,11 +23,15 @@ def training_shapes(
 ) -> tuple[Correspondence, tuple[Landmarks, ...]]:
     """The cases in correspondence, and each one's landmarks in LPS: the user's, or else found from its labels."""
     anatomy, cases = anatomy_named(training.anatomy), training.cases
+    if not training.complete:
+        raise InputError("No case has every structure, so nothing shows how they lie together.")
     progress("Finding frames", 0, 1)
     references, clicks, sides = zip(*[(case.reference, case.landmarks, case.case.side) for case in cases], strict=True)
     poses, landmarks = zip(*anatomy.frames(references, training.structures, clicks, sides), strict=True)
     progress("Finding frames", 1, 1)
-    return correspond(training, poses, anatomy.plan(training.structures, settings), progress), landmarks
+    plan, complete = anatomy.plan(training.structures, settings), training.complete
+    found = correspond(training.only(complete), [poses[number] for number in complete], plan, progress)
+    return with_incomplete(found, training, poses, plan), landmarks
 
 
 def matched_shape(

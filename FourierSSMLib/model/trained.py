@@ -87,7 +87,10 @@ class TrainedModel:
             "Modes": f"{self.space.rank} (enlargement: {self.settings.enlarge}); {self.pca.rank} in the PCA model",
             "Searches": ", ".join(self.searches) + simulated,
             **self._expectations(),
-            **({f"Landmark {name}": hint for name, hint in self.hints.items()} or {"Landmarks": "none"}),
+            **(
+                {f"Landmark {name}": hint for name, hint in self.hints.items()}
+                or {"Landmarks": "none; one point within a structure may say where to look"}
+            ),
         }
 
     @property

@@ -13,7 +13,6 @@ from ..geometry.tidying import bounds
 from ..geometry.volume import Volume
 from ..shapes.space import Observations, ShapeSpace
 from ..shapes.template import Template
-from .learned.labelling import shell_probability
 
 CLICK_VARIANCE = 1e-3
 """Square millimetres: so small that the surface all but passes through each click."""
@@ -81,9 +80,7 @@ def corrected_labels(
         odds = _depth(inside, part.spacing) * DEPTH_ODDS / radius
         if probabilities:
             probability = (
-                shell_probability(probabilities, template, structure)
-                .resampled(part, 1)
-                .voxels.clip(*PROBABILITY_LIMITS)
+                template.shell_probability(probabilities, structure).resampled(part, 1).voxels.clip(*PROBABILITY_LIMITS)
             )
             odds += np.where(inside == (probability > 0.5), logit(probability), 0)
         away = np.linalg.norm(part.to_world(np.moveaxis(np.indices(inside.shape), 0, -1)) - click, axis=-1)

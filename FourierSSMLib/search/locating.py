@@ -1,5 +1,6 @@
 """Where to start when nobody has clicked: the locator's search over places, orientations and sides."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,19 +8,20 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..core.errors import InputError
-from ..geometry.mesh import unit
 from ..geometry.pose import Pose
 from ..geometry.volume import Volume
 from ..shapes.template import Template
 from .learned.locator import CELLS_PER_RADIUS, Detection, Locator, distinct
 from .placing import SURPRISE, Start
-from .slices import slices_of
+from .pointing import Pointer
+from .slices import level_axes, slices_of
 
 CONVINCING = 0.6
 """A detection with this share of the training scans' score ends the search."""
 FOLLOWED_PEAKS = 10
 SETTLING_STEPS = 5
 MOST_STARTS = 8
+POINTED_STARTS = 3
 FEWEST_ORIENTATIONS = 4
 MIRROR_SHARE = 0.4
 """Of the best score: what the mirror image of unpaired anatomy needs to be tried too."""
@@ -85,20 +87,44 @@ class Detector:
             new = all(np.linalg.norm(one.pose.origin - origin) > NEW_PLACE * self.locator.cell for origin in alike)
             if new and len(chosen) < MOST_STARTS:
                 chosen.append(one)
-        starts = []
-        for one in chosen:
-            start = Start(one.pose, LOCATOR_WEIGHT * (best.score - one.score) / self.locator.usual_score)
-            if side and one.pose.side != side:
-                note = f"it is shaped like a {one.pose.side} one, though the side was given as {side}"
-                start = Start(one.pose, start.penalty + SURPRISE, note)
-            starts.append(start)
-        return sorted(starts, key=lambda start: start.penalty)
+        return sorted((self._start(one, best, side) for one in chosen), key=lambda start: start.penalty)
+
+    def pointed(self, pointers: Sequence[Pointer], mean: np.ndarray, side: str | None) -> list[Start]:
+        """The likeliest poses that put the `mean` shape (p, 3) at the clicks."""
+        first, usual = pointers[0], self._usual_orientations
+        centres = [mean[self.template.owner == one].mean(0) for one in first.candidates(self.template)]
+        turns = [*usual, *(axes * OTHER_SIDE for axes in usual if self.sided)]
+        centred = [Pose(axes, first.place - centre @ axes) for axes in turns for centre in centres]
+        found = [*map(self._settled, centred), *self._detections()]
+        near = [
+            one
+            for one in found
+            if all(min(each.gaps(self.template, mean, one.pose).values()) < self.locator.cell for each in pointers)
+        ]
+        near += [Detection(pose, self.recognition(pose) * self.locator.usual_score) for pose in centred]
+        ranked = sorted((one for one in near if not side or one.pose.side == side), key=lambda one: -one.score)
+        return [self._start(one, ranked[0], side) for one in ranked[:POINTED_STARTS]]
+
+    def _start(self, one: Detection, best: Detection, side: str | None) -> Start:
+        penalty = LOCATOR_WEIGHT * (best.score - one.score) / self.locator.usual_score
+        if side and one.pose.side != side:
+            note = f"it is shaped like a {one.pose.side} one, though the side was given as {side}"
+            return Start(one.pose, penalty + SURPRISE, note)
+        return Start(one.pose, penalty)
+
+    @property
+    def _usual_orientations(self) -> list[np.ndarray]:
+        in_grid = self.locator.grid_orientations
+        return list(map(self._level, self.locator.orientations if in_grid is None else in_grid @ self.scan.tilt.T))
 
     def _detections(self) -> list[Detection]:
         """Best first. The training scans' orientations are tried first, and all others only if those fail."""
-        usual = [self._level(axes) for axes in self.locator.orientations]
+        usual = self._usual_orientations
         mirrored = [axes * OTHER_SIDE if self.sided else self._level(axes * [-1, 1, 1]) for axes in usual]
         unusual = [*self._turned(usual[0]), *self._turned(mirrored[0])]
+        if self.locator.grid_orientations is not None:
+            upright = [self._level(axes) for axes in self.locator.orientations]
+            unusual = [*upright, *(axes * OTHER_SIDE for axes in upright if self.sided), *unusual]
         cells = self.picture.voxels.size * self.picture.voxel_volume / self.locator.cell**3
         most = max(FEWEST_ORIENTATIONS, int(MOST_CELLS / cells))
         detections: list[Detection] = []
@@ -127,12 +153,7 @@ class Detector:
         return Detection(pose, self.locator.scored(picture, pose)[0])
 
     def _level(self, axes: np.ndarray) -> np.ndarray:
-        """The nearest orientation whose z lies across the slices."""
-        if self.across is None:
-            return axes
-        z = self.across if axes[2] @ self.across >= 0 else -self.across
-        x = unit(max((axis - (axis @ z) * z for axis in (axes[0], 0.1 * axes[2])), key=lambda flat: flat @ flat))
-        return np.array([x, np.cross(z, x) * np.sign(np.linalg.det(axes)), z])
+        return level_axes(axes, self.across)
 
     def _one_of_a_pair(self, detections: list[Detection], side: str | None, name: str) -> list[Detection]:
         """The detections of one structure. Where a left and a right one are in view, `side` must say which."""

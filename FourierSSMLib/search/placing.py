@@ -19,6 +19,8 @@ LEAST_FIELD = 0.4
 """The share of the anatomy's length that a scan must span."""
 FEWEST_VOXELS = 12
 """Along that length."""
+COARSER_THAN_USUAL = 2
+"""Pixels up to this many times the training scans' are never too coarse, however small the anatomy."""
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,17 @@ class Start:
     """What to tell the user if it wins."""
 
 
-def check_size(scan: Volume, mean: np.ndarray, clicks: Landmarks | None, usual: Landmarks, name: str) -> None:
-    """Refuse a scan whose header makes the anatomy an impossible size."""
-    size, field = np.ptp(mean, axis=0), scan.spacing * scan.voxels.shape
+def check_size(
+    scan: Volume, shown: np.ndarray, resolution: float, clicks: Landmarks | None, usual: Landmarks, name: str
+) -> None:
+    """Refuse a scan whose header makes the anatomy an impossible size.
+
+    `shown` is the part of the mean shape that training scans show, and their pixels are no wider than `resolution`.
+    """
+    size, field = np.ptp(shown, axis=0), scan.spacing * scan.voxels.shape
+    coarsest = max(size.max() / FEWEST_VOXELS, COARSER_THAN_USUAL * resolution)
     spacing = " x ".join(f"{step:.3g}" for step in scan.spacing[::-1])
-    if field.max() < LEAST_FIELD * size.max() or np.median(scan.spacing) > size.max() / FEWEST_VOXELS:
+    if field.max() < LEAST_FIELD * size.max() or np.median(scan.spacing) > coarsest:
         raise InputError(
             f"{name}: voxels of {spacing} mm in a field {field.max():.3g} mm long cannot show anatomy that is "
             f"{size.max():.0f} mm long. Check the spacing in its header."

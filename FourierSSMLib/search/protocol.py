@@ -7,6 +7,7 @@ from ..geometry.volume import Volume
 from ..shapes.space import ShapeSpace
 from .learned.fitting import Attempt, Fit
 from .learned.point_features import PointFeatures
+from .pointing import Pointer
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,9 @@ class Problem:
     attempt: Attempt
     final_pass: bool
     """Whether the result may leave the shape space."""
+    pointers: tuple[Pointer, ...] = ()
+    reliable: tuple[int, ...] = ()
+    """The structures that the model usually finds well, so that a feeble trace of one means that it is not there."""
 
 
 class Search(Protocol):

@@ -12,6 +12,7 @@ from ..geometry.pose import Pose
 from ..geometry.volume import Volume
 from ..shapes.space import Observations
 from ..shapes.template import Template
+from .ends import spanning
 
 NEAREST = 0.503
 """Added before rounding down. Not quite a half, because a stack's ends lie exactly between two slices."""
@@ -151,16 +152,17 @@ class SeparateSlices(Slices):
         return zip(np.moveaxis(labels, axis, 0), np.moveaxis(probabilities, axis + 1, 0), strict=True)
 
     def spanning(self, template: Template, points: np.ndarray, pose: Pose, labels: Volume) -> np.ndarray:
-        """Each shell is stretched along z to span exactly the slices that it has labels on."""
-        points, half = points.copy(), labels.spacing.max() / 2
-        for structure in range(len(template.structures)):
-            index = np.argwhere(template.filled(labels.voxels, structure))
-            if len(index):
-                heights, own = pose.to_frame(labels.to_world(index))[:, 2], template.owner == structure
-                ends = heights.min() - half, heights.max() + half
-                points[own, 2] = np.interp(points[own, 2], [points[own, 2].min(), points[own, 2].max()], ends)
-        return points
+        return spanning(template, points, pose, labels, int(self._across.argmax()))
 
 
 def slices_of(scan: Volume, template: Template) -> Slices:
     return SeparateSlices(scan) if template.separate_slices and scan.thick_axis is not None else Slices(scan)
+
+
+def level_axes(axes: np.ndarray, across: np.ndarray | None) -> np.ndarray:
+    """The nearest orientation (3, 3) whose z lies along a direction, if one is given."""
+    if across is None:
+        return axes
+    z = across if axes[2] @ across >= 0 else -across
+    x = unit(max((axis - (axis @ z) * z for axis in (axes[0], 0.1 * axes[2])), key=lambda flat: flat @ flat))
+    return np.array([x, np.cross(z, x) * np.sign(np.linalg.det(axes)), z])

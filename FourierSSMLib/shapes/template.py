@@ -1,5 +1,6 @@
 """A shape is corresponding points on named structures."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -49,6 +50,8 @@ class Template:
     separate_slices: bool = False
     """Whether thick slices are taken one at a time across the frame's z, and so may be shifted against each other.
     Shapes then keep their contours in those planes."""
+    bodies: tuple[int, ...] = ()
+    """For each structure, a number that it shares with those that it is joined to. Empty if that is not known."""
 
     def __post_init__(self) -> None:
         # Models come from other people, and these names become parts of the names of output files.
@@ -61,6 +64,16 @@ class Template:
         ends = self.faces.ravel(), np.roll(self.faces, 1, 1).ravel()
         edges = sparse.csr_array((np.ones(self.faces.size), ends), (len(self.owner),) * 2)
         return ((edges + edges.T) > 0).astype(float)
+
+    @cached_property
+    def separate_bodies(self) -> list[np.ndarray]:
+        """The structures of each body, if there are several."""
+        bodies = [np.flatnonzero(np.equal(self.bodies, body)) for body in sorted(set(self.bodies))]
+        return bodies if len(bodies) > 1 else []
+
+    def points_of(self, structures: Sequence[int] | np.ndarray) -> np.ndarray:
+        """(p,) whether each point lies on one of these structures' shells."""
+        return np.isin(self.owner, structures)
 
     @property
     def outermost_first(self) -> list[int]:
@@ -75,6 +88,11 @@ class Template:
     def filled(self, labels: np.ndarray, structure: int) -> np.ndarray:
         """The voxels of a `Reference`-style label array that lie within a structure's shell."""
         return np.isin(labels, [member + 1 for member in (structure, *self.encloses[structure])], kind="table")
+
+    def shell_probability(self, maps: Sequence[Volume], structure: int) -> Volume:
+        """Of lying within a structure's shell, from the probabilities of background and of each structure."""
+        labels = np.flatnonzero(self.membership[structure]).tolist()
+        return maps[0].with_voxels(np.sum([maps[label].voxels for label in labels], 0))
 
     def contours_of(self, structure: int) -> np.ndarray:
         return self.contours[self.owner[self.contours[:, 0]] == structure]

@@ -1,6 +1,8 @@
 """Labelled cases whose files have been read."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from ..core.cases import Case, Landmarks, Structure
 from ..geometry.reference import Reference
@@ -15,9 +17,21 @@ class LabelledCase:
     scans: tuple[Volume, ...]
     """The case's images, cropped to the neighbourhood of its labels."""
 
+    def lacking(self, structures: int) -> list[int]:
+        """Which of so many structures its labels do not hold."""
+        return [number for number in range(structures) if not (self.reference.labels.voxels == number + 1).any()]
+
 
 @dataclass(frozen=True)
 class TrainingSet:
     anatomy: str
     structures: tuple[Structure, ...]
     cases: tuple[LabelledCase, ...]
+
+    @cached_property
+    def complete(self) -> list[int]:
+        """The numbers of the cases that have every structure."""
+        return [number for number, case in enumerate(self.cases) if not case.lacking(len(self.structures))]
+
+    def only(self, numbers: Sequence[int]) -> "TrainingSet":
+        return replace(self, cases=tuple(self.cases[number] for number in numbers))

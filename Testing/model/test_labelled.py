@@ -61,7 +61,6 @@ def test_every_rows_problems_are_listed_at_once(knees, tmp_path):
         "gone.nii: no such file": {"images": (tmp_path / "gone.nii",), "landmarks": tmp_path / "two.mrk.json"},
         "far.nrrd: does not lie on its scan": labelled("far.nrrd", far),
         "empty.nrrd: the segmentation is empty": labelled("empty.nrrd", labels.with_voxels(labels.voxels * 0)),
-        "one.nrrd: has no tibia": labelled("one.nrrd", labels.with_voxels(labels.voxels * (labels.voxels == 1))),
         "outside the scan": {"landmarks": tmp_path / "far.mrk.json"},
         "nowhere near the labels of": {"landmarks": tmp_path / "far.mrk.json", "images": ()},
         "view.nrrd: lies nowhere near": {"images": (*good[0].images, save(tmp_path / "view.nrrd", far))},

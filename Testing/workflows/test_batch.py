@@ -227,21 +227,6 @@ def test_a_killed_batch_resumes_to_the_same_files_as_a_dask_cluster_writes(knee_
     assert contents(out) == contents(tmp_path / "dask")
 
 
-def test_a_cine_frame_that_is_found_far_away_falls_back_on_the_clicks(knee_model, case, out, tmp_path, monkeypatch):
-    clicked, given = knee_model.segment(case.images[0], case.landmarks), []
-    far = replace(clicked, shape=replace(clicked.shape, points=clicked.shape.points + 50))
-    answers = iter([clicked, clicked, far, clicked])
-
-    def segment(model, frame, landmarks=None, **options):
-        given.append(landmarks)
-        return next(answers)
-
-    monkeypatch.setattr(type(knee_model), "segment", segment)
-    sitk.WriteImage(sitk.JoinSeries([sitk.ReadImage(case.images[0])] * 3), tmp_path / "cine.nii")
-    segment_file(knee_model, replace(case, images=(tmp_path / "cine.nii",)), out / "a.seg.nrrd")
-    assert given == [case.landmarks, None, None, case.landmarks]
-
-
 def test_every_frame_of_a_cine_is_segmented(run, case, out, tmp_path):
     scan = sitk.ReadImage(case.images[0])
     sitk.WriteImage(sitk.JoinSeries([scan, scan]), tmp_path / "cine.nii")

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from dicom_forms import pictures, save_enhanced
+from dicom_forms import as_study
 
 from FourierSSMLib import Model, accept, analyze, load, segment_cases
 from FourierSSMLib.cli import main
@@ -46,17 +46,17 @@ def fitted(heart):
 
 @pytest.fixture
 def truths(heart, fitted, monkeypatch):
-    """The hearts whose frames `Model.segment` knows."""
+    """The hearts whose frames `Model.segment_cine` knows."""
     hearts = [heart]
 
-    def segment(_, image, *__, **___):
+    def segment(image):
         scan = read_scan(image)
         pairs = (pair for one in hearts for pair in zip(one.short_axis, one.labels, strict=True))
         labels = next(labels for frame, labels in pairs if frame.voxels.sum() == scan.voxels.sum())
         indexed = scan.with_voxels(labels.ordered_like(scan.affine).voxels)
         return replace(fitted, scan=scan, indexed=indexed, assessment=Review(), uncertainty=0 * fitted.uncertainty)
 
-    monkeypatch.setattr(Model, "segment", segment)
+    monkeypatch.setattr(Model, "segment_cine", lambda _, frames, *__, **___: list(map(segment, frames)))
     return hearts
 
 
@@ -69,13 +69,6 @@ def run(truths, tmp_path):
 @pytest.fixture
 def analysed(tmp_path):
     return lambda: analyze(MODEL, tmp_path / "out", tmp_path / "analysis", export=())
-
-
-def as_study(heart, folder):
-    for number, frames in enumerate([*heart.long_axes.values(), heart.short_axis], 1):
-        images = [one for n, frame in enumerate(frames) for one in pictures(frame, TriggerTime=1 + 300 * n)]
-        save_enhanced(folder, images, SeriesNumber=number)
-    return folder
 
 
 def as_cine(heart, folder):

@@ -24,6 +24,7 @@ from FourierSSMLib.workflows.batch.accepting import accept
 from FourierSSMLib.workflows.batch.cohort import CASES_TABLE, RESULTS_TABLE
 from FourierSSMLib.workflows.batch.edits import EDITED, outdated
 from FourierSSMLib.workflows.batch.outputs import files_of, output_for, stem_of
+from FourierSSMLib.workflows.batch.remeasuring import remeasure
 from FourierSSMLib.workflows.batch.rows import NOTE_COLUMN, Row, joined, measures_in, standing_row
 
 from ..dependencies import ensureInstalled
@@ -35,7 +36,6 @@ from ..scene.segments import fingerprint
 from .edits import isOutdated, trace
 from .loading import loadModel, whileUnchanged
 from .record import ATTRIBUTE, Record, isEdited, isSaved, scanUnder
-from .remeasuring import remeasure
 from .results import adopt, showMeasures, showSurfaces
 
 DOUBTFUL_FIRST = {"review": 0, "failed": 1}

@@ -40,7 +40,12 @@ class Generic(Anatomy):
         radii = np.array([outline.radius for outline in outlines])
         first = min(
             range(len(outlines)),
-            key=lambda case: (not landmarks[case], not sides[case], abs(radii[case] - np.median(radii))),
+            key=lambda case: (
+                -len(set(outlines[case].owner.tolist())),
+                not landmarks[case],
+                not sides[case],
+                abs(radii[case] - np.median(radii)),
+            ),
         )
         frame = _slicing_frame(references[first].labels, outlines[first], sides[first] == "left")
         model = Outline(frame.to_frame(outlines[first].points), outlines[first].owner, outlines[first].cut)

@@ -87,6 +87,11 @@ class Outline:
     def _tree(self) -> KDTree:
         return KDTree(np.c_[self.points, APART * self.owner])
 
+    def shared_with(self, other: "Outline") -> "Outline":
+        """Without the structures that the other lacks."""
+        kept = np.isin(self.owner, other.owner)
+        return self if kept.all() else Outline(self.points[kept], self.owner[kept], self.cut)
+
     def nearest(self, points: np.ndarray, owner: np.ndarray) -> np.ndarray:
         """For points (..., n, 3), the nearest of this outline's that lie on the same structure."""
         apart = np.broadcast_to(APART * owner[:, None], (*points.shape[:-1], 1))
@@ -100,7 +105,7 @@ def align(model: Outline, case: Outline, expected: Sequence[np.ndarray], mirrore
     `mirrored` None means unknown.
     """
     turns = Rotation.create_group("O").as_matrix()
-    fits = []
+    model, fits = model.shared_with(case), []
     for mirror in (False, True) if mirrored is None else (mirrored,):
         starts = model.principal_axes.T @ (-turns if mirror else turns) @ case.principal_axes
         starts, errors, _ = _closest_points(model, case, starts, *ROUGH_FIT)

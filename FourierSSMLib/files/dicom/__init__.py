@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from ...core.errors import InputError
@@ -69,4 +70,15 @@ def _volumes(path: Path, headers: list[Header], series: str | None, named: Heade
         raise InputError(f"{path}: holds no DICOM images" + (f" that make a scan, only {others}" if others else ""))
     stack = chosen_stack(path, frames, series, named)
     volumes = assembled(path, stack)
-    return [Scan(one.voxels, one.affine, str(path), note=stack.note) for one in volumes] if stack.note else volumes
+    if not (stack.note or stack.views):
+        return volumes
+    views = []
+    for view in stack.views:
+        with suppress(InputError):  # the stack is what was asked for, and stands without them
+            views.append(assembled(path, view))
+    # Each cine covers one beat, in however many frames.
+    moments = [[view[round(n * len(view) / len(volumes)) % len(view)] for view in views] for n in range(len(volumes))]
+    return [
+        Scan(one.voxels, one.affine, str(path), note=stack.note, views=tuple(own))
+        for one, own in zip(volumes, moments, strict=True)
+    ]

@@ -29,6 +29,19 @@ def sole_cine(stacks: Mapping[str, Places]) -> str | None:
     return names[0] if is_gated or moving else None
 
 
+def is_view_of(cine: Places, other: Places) -> bool:
+    """Whether `other` is one moving slice of the same examination that crosses a cine's, as a long-axis view does."""
+    ours, theirs = cine[0][0], other[0][0]
+    return (
+        len(cine) >= FEWEST_CINE_SLICES
+        and len(other) == 1
+        and _may_be_cine(cine)
+        and _may_be_cine(other)
+        and ours.text("StudyInstanceUID") == theirs.text("StudyInstanceUID")
+        and bool(np.linalg.norm(np.cross(ours.normal, theirs.normal)) > SAME_AXES)
+    )
+
+
 def _may_be_cine(places: Places) -> bool:
     span = _trigger_span_ms(places)
     return max(map(len, places)) > 1 and (span is None or CYCLE_MS[0] <= span <= CYCLE_MS[1])

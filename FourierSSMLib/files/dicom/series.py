@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from ...core.errors import InputError
-from .cines import sole_cine
+from .cines import is_view_of, sole_cine
 from .headers import CLOCKS, TRAITS, WALL_CLOCKS, Frame, Header
 from .pixels import planes_of
 from .stack import SAME_AXES, WIDEST_GAP_SLICES, Places, heights_of, places_of, same_grid
@@ -40,6 +40,8 @@ class Stack:
     """Whether it holds repeats that lack slices, and so cannot be told apart."""
     note: str = ""
     """Why it was taken, if the user did not say which. Of its headers this holds only the series' number."""
+    views: list["Stack"] = field(default_factory=list)
+    """Of a chosen cine: its study's cines of one slice that cross it."""
 
     @cached_property
     def frames(self) -> list[Frame]:
@@ -64,6 +66,11 @@ class Stack:
 def chosen_stack(path: Path, frames: list[Frame], series: str | None, named: Header | None) -> Stack:
     """The one stack that `series` calls for, among those that hold a frame of the file `named`; or a study's cine."""
     stacks = _named([stack for group in _series(frames) for stack in _stacks(group)])
+    chosen = _chosen(path, stacks, series, named)
+    return replace(chosen, views=[stack for stack in stacks.values() if is_view_of(chosen.places, stack.places)])
+
+
+def _chosen(path: Path, stacks: dict[str, Stack], series: str | None, named: Header | None) -> Stack:
     if named:
         stacks = {name: s for name, s in stacks.items() if any(f.header is named for f in s.frames + s.superseded)}
     wanted = str(series or "").strip().casefold()

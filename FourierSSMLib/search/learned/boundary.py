@@ -108,7 +108,7 @@ def train_boundary(
     others = [space.sample(random) for _ in range(MADE_UP_SHAPES)]
 
     def draw(number: int) -> Batch:
-        example, other = examples[number], others[random.integers(len(others))]
+        example, other = examples[number].drawn(random), others[random.integers(len(others))]
         pyramid = example.pyramids[random.integers(len(example.pyramids))]
         points = wrong_fit(
             smooth[number], other, point_features, reach * random.uniform(*FIT_ERRORS), pyramid.slices, random

@@ -12,6 +12,10 @@ from .pyramid import Pyramid
 
 GROWTH, SHEAR = 0.1, 0.07
 """Standard deviations of a training patch's log size and of its shear: about what separates two people."""
+RELIT_SHARE, LONE_RELIT_SHARE = 0.25, 0.06
+"""Of the draws from an example that has relit copies. A lone body gets fewer, since they cost it accuracy."""
+STRETCHES = 64
+"""Made up for each draw of training patches."""
 WAVES = 12
 """In a random displacement: enough that no one direction shows."""
 
@@ -27,6 +31,18 @@ class Example:
     pyramids: tuple[Pyramid, ...]
     """The ways in which this scan might reach the search; the last is with no clicks."""
     subject: str
+    unlabelled: tuple[int, ...] = ()
+    """The structures that its labels lack. They may be there all the same, so nothing is learned near them."""
+    relit: tuple["Example", ...] = ()
+    """Copies in which structures have another brightness."""
+    emptied: tuple["Example", ...] = ()
+    """Copies from which a separate body has been taken out."""
+    relit_share: float = RELIT_SHARE
+
+    def drawn(self, random: np.random.Generator, share: float | None = None) -> "Example":
+        """Itself, or now and then a relit copy."""
+        share = share or self.relit_share
+        return self.relit[random.integers(len(self.relit))] if self.relit and random.random() < share else self
 
 
 def random_motion(random: np.random.Generator, centre: np.ndarray, turn: float, shift: float, slices: Slices) -> Pose:
@@ -44,8 +60,8 @@ def random_waves(random: np.random.Generator, points: np.ndarray, wavelength: fl
 
 def random_stretches(random: np.random.Generator, count: int, slices: Slices) -> np.ndarray:
     """(count, 3, 3) to apply to patches' axes: the same as seeing slightly different anatomies."""
-    stretches = np.eye(3) * np.exp(random.normal(0, GROWTH, (count, 1, 1))) + random.normal(0, SHEAR, (count, 3, 3))
-    return slices.allowed_stretches(stretches)
+    growths, shears = np.exp(random.normal(0, GROWTH, (STRETCHES, 1, 1))), random.normal(0, SHEAR, (STRETCHES, 3, 3))
+    return slices.allowed_stretches(np.eye(3) * growths + shears)[np.arange(count) % STRETCHES]
 
 
 def varied_axes(axes: np.ndarray, slices: Slices, random: np.random.Generator) -> np.ndarray:

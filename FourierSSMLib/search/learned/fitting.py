@@ -13,6 +13,7 @@ from ..slices import Slices
 from .boundary import BoundaryStage
 from .point_features import PointFeatures
 from .pyramid import Pyramid
+from .survey import Survey
 
 POSE_SPREAD = 0.2
 """Radians, and shares of the structure's radius, by which one step may move the pose."""
@@ -37,6 +38,7 @@ class Fit:
     pose: Pose
     observed: Observations | None = None
     """What the last search saw."""
+    survey: Survey | None = None
 
 
 def fit_learned(

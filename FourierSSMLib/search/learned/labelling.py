@@ -4,17 +4,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...geometry.resampling import blurred
+from ...geometry.resampling import blurred, interpolated
 from ...geometry.tidying import specks
-from ...geometry.volume import Volume
+from ...geometry.volume import Volume, dice
 from ...shapes.template import Template
 from ..slices import Slices
+from .fitting import Fit
 from .patches import lattice
 from .point_features import PointFeatures
-from .voxels import Band, VoxelClassifier
+from .pyramid import Pyramid
+from .survey import Survey
+from .voxels import Band, VoxelClassifier, band_grid
 
 LARGEST_HOLE = 0.004
 """As a share of the background round the structures."""
+LEAST_SCORE = 0.6
+"""A structure that is more doubtful than this Dice is favoured no further."""
 SNAP_SAMPLES = 7
 """Along each normal. The probabilities are smooth, so the edge between two samples is found by interpolation."""
 OWN_WEIGHT = 3
@@ -31,12 +36,42 @@ def predict(classifier: VoxelClassifier, band: Band, point_features: PointFeatur
     return maps
 
 
+def favoured(maps: list[Volume], generosity: float) -> list[Volume]:
+    """A structure whose Dice will be D scores best if it takes each voxel whose probability is above D / 2."""
+    if not generosity:
+        return maps
+    scores = np.array([dice(one.voxels > 0.5, one.voxels) for one in maps[1:]]).clip(LEAST_SCORE)
+    weighted = [
+        one.voxels * gain for one, gain in zip(maps, [1, *((2 / scores - 1) ** generosity).tolist()], strict=True)
+    ]
+    total = sum(weighted) + np.float32(1e-12)
+    return [maps[0].with_voxels(one / total) for one in weighted]
+
+
+def likeliest(maps: Sequence[Volume]) -> Volume:
+    labels, best = np.zeros(maps[0].voxels.shape, np.uint8), maps[0].voxels
+    for label, one in enumerate(maps[1:], 1):
+        labels[one.voxels > best], best = label, np.maximum(best, one.voxels)
+    return maps[0].with_voxels(labels)
+
+
+def without(maps: list[Volume], structures: Sequence[int]) -> list[Volume]:
+    """With some structures' probability given to the background."""
+    maps = list(maps)
+    for label in np.add(structures, 1).astype(int).tolist():
+        maps[0], maps[label] = (
+            maps[0].with_voxels(maps[0].voxels + maps[label].voxels),
+            maps[0].with_voxels(0 * maps[0].voxels),
+        )
+    return maps
+
+
 def decided(maps: list[Volume], scan: Volume, slices: Slices) -> Volume:
     """The likeliest label of each voxel of the scan, without specks and without gaps between neighbours."""
     window = scan.window(maps[0].to_world(lattice(*[[0, size - 1] for size in maps[0].voxels.shape])), 0)
     part = scan.cropped(window)
     if part.voxels.shape != maps[0].voxels.shape:
-        maps = [one.resampled(part, 1, None) for one in maps]
+        maps = [interpolated(one, part) for one in maps]
     probabilities = np.stack([one.voxels for one in maps])
     labels = probabilities.argmax(0).astype(np.uint8)
     # Where two structures split the vote, background must not win between them.
@@ -60,12 +95,6 @@ def _tidy(labels: np.ndarray, probabilities: np.ndarray) -> None:
     labels[holes] = probabilities[1:, holes].argmax(0) + 1
 
 
-def shell_probability(maps: Sequence[Volume], template: Template, structure: int) -> Volume:
-    """The probability of lying within a structure's shell."""
-    labels = np.flatnonzero(template.membership[structure]).tolist()
-    return maps[0].with_voxels(np.sum([maps[label].voxels for label in labels], 0))
-
-
 def snapped(band: Band, maps: list[Volume], template: Template, reach: float) -> np.ndarray:
     """The fit's points, in the frame, moved along their normals onto the labels' edges where those are near."""
     ray = np.linspace(-reach, reach, SNAP_SAMPLES)
@@ -73,7 +102,7 @@ def snapped(band: Band, maps: list[Volume], template: Template, reach: float) ->
     movable = ~template.cut_cap & band.pyramid.scan.contains(band.pose.to_world(band.points))
     for structure in range(len(template.structures)):
         index = np.flatnonzero((template.owner == structure) & movable)
-        shell = shell_probability(maps, template, structure)
+        shell = template.shell_probability(maps, structure)
         normals = band.axes[index, 0]
         within = shell.sample(band.pose.to_world(band.points[index, None] + ray[:, None] * normals[:, None])) - 0.5
         exits = (within[:, :-1] > 0) & (within[:, 1:] <= 0)
@@ -84,7 +113,20 @@ def snapped(band: Band, maps: list[Volume], template: Template, reach: float) ->
     return band.points + (OWN_WEIGHT * moves + links @ moves) / (OWN_WEIGHT + links.sum(1)[:, None])
 
 
-def second_band(band: Band, maps: list[Volume], point_features: PointFeatures, resolution: float) -> Band:
-    """The band round the surfaces that a first pass found."""
-    points = snapped(band, maps, point_features.template, band.pyramid.encoding.second_reach * resolution)
-    return Band.round(band.pyramid, point_features, points, band.pose, resolution).after(maps)
+def first_band(pyramid: Pyramid, point_features: PointFeatures, fit: Fit, resolution: float) -> Band:
+    """The band round a fit's surfaces, on a grid that also holds what its survey is sure of."""
+    template, world = point_features.template, fit.pose.to_world(fit.points)
+    grid = band_grid(pyramid, np.vstack([world, fit.survey.sure_places]) if fit.survey else world, resolution)
+    band = Band.round(pyramid, point_features, fit.points, fit.pose, resolution, template.labels(world, grid))
+    return band.first(len(template.structures))
+
+
+def second_band(
+    band: Band, maps: list[Volume], survey: Survey | None, point_features: PointFeatures, resolution: float
+) -> Band:
+    """The band round the surfaces that a first pass found. With a survey, round what the two say together."""
+    encoding = band.pyramid.encoding
+    points = snapped(band, maps, point_features.template, encoding.second_reach * resolution)
+    maps = survey.blended(maps, band.mask, encoding.opinion_share) if survey else maps
+    painted = likeliest(maps) if survey else None
+    return Band.round(band.pyramid, point_features, points, band.pose, resolution, painted).after(maps)

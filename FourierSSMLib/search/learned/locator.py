@@ -18,6 +18,8 @@ from .pyramid import as_bytes, gather
 
 CELLS_PER_RADIUS = 3.2
 """This gives a compact shape some 200 parts: enough for a pose, and each large enough to recognise."""
+CELLS_PER_FIELD, LEAST_CELL_VOXELS = 22, 2.5
+"""A small structure in a large or coarse scan is found by its surroundings, so these bound a cell from below."""
 HIDDEN = (160, 80)
 DRAW_POINTS = 150
 """Samples near the anatomy from each draw of a scan, with half as many from anywhere in it."""
@@ -99,6 +101,8 @@ class Locator:
     network: Network
     orientations: np.ndarray
     """(h, 3, 3) the axes that the training scans had, thinned out."""
+    grid_orientations: np.ndarray | None
+    """The same against each scan's own grid, which radiographers set by the anatomy. None in models of format 1."""
     overview: Overview
     usual_score: float
     """What it gives its own training scans."""
@@ -148,20 +152,20 @@ class Locator:
 def train_locator(
     examples: Sequence[Example], point_features: PointFeatures, samples: int, random: np.random.Generator
 ) -> Locator:
-    cell = point_features.radius / CELLS_PER_RADIUS
-    shown = np.mean(
-        [example.scan.contains(example.shape.pose.to_world(point_features.mean)) for example in examples], 0
-    )
-    parts = np.unique(np.round(point_features.mean[shown >= min(0.5, np.median(shown))] / cell), axis=0) * cell
+    cell, centre, places = _cell(examples, point_features.radius), point_features.centre, point_features.mean
+    growth = cell * CELLS_PER_RADIUS / point_features.radius
+    places = np.vstack([places, centre + growth * (places - centre)])
+    shown = np.mean([example.scan.contains(example.shape.pose.to_world(places)) for example in examples], 0)
+    parts = np.unique(np.round(places[shown >= min(0.5, np.median(shown))] / cell), axis=0) * cell
     tree, overview = KDTree(parts), Overview()
-    wholes = [overview.of(example.scan, cell) for example in examples]
-    closes = [
-        overview.close(example.scan, example.shape.pose.to_world(parts), cell) or whole
-        for example, whole in zip(examples, wholes, strict=True)
-    ]
+    pictures = {}
+    for copy in (copy for example in examples for copy in (example, *example.relit)):
+        whole = overview.of(copy.scan, cell)
+        pictures[id(copy)] = whole, overview.close(copy.scan, copy.shape.pose.to_world(parts), cell) or whole
 
     def one(number: int) -> Batch:
-        picture, pose = (closes if random.random() < CLOSE_DRAWS else wholes)[number], examples[number].shape.pose
+        picture = pictures[id(examples[number].drawn(random))][random.random() < CLOSE_DRAWS]
+        pose = examples[number].shape.pose
         slices = examples[number].pyramids[0].slices
         close = parts[random.integers(len(parts), size=DRAW_POINTS)] + random.normal(0, 0.5 * cell, (DRAW_POINTS, 3))
         anywhere = random.uniform(-0.5, np.array(picture.voxels.shape) - 0.5, (DRAW_POINTS // 2, 3))
@@ -183,9 +187,17 @@ def train_locator(
         return np.hstack(overview.grey.columns(grey, random)), targets
 
     network = train_network(one, len(examples), samples, HIDDEN, random, len(parts) + 1)
-    locator = Locator(cell, parts, network, distinct([example.shape.pose.axes for example in examples]), overview, 1)
-    scores = [locator.scored(close, example.shape.pose)[0] for close, example in zip(closes, examples, strict=True)]
+    orientations = distinct([example.shape.pose.axes for example in examples])
+    in_grids = distinct([example.shape.pose.axes @ example.scan.tilt for example in examples])
+    locator = Locator(cell, parts, network, orientations, in_grids, overview, 1)
+    scores = [locator.scored(pictures[id(example)][1], example.shape.pose)[0] for example in examples]
     return replace(locator, usual_score=max(float(np.median(scores)), 1e-6))
+
+
+def _cell(examples: Sequence[Example], radius: float) -> float:
+    voxel = np.median([np.cbrt(example.scan.voxel_volume) for example in examples])
+    field = np.median([np.cbrt(example.scan.voxels.size * example.scan.voxel_volume) for example in examples])
+    return float(max(radius / CELLS_PER_RADIUS, field / CELLS_PER_FIELD, LEAST_CELL_VOXELS * voxel))
 
 
 def distinct(orientations: Sequence[np.ndarray]) -> np.ndarray:

@@ -34,8 +34,7 @@ class Network:
     exclusive: bool
     """Whether the outputs are the classes of one question."""
 
-    def probabilities(self, features: np.ndarray) -> np.ndarray:
-        """(n, c) from float32 features (n, f)."""
+    def logits(self, features: np.ndarray) -> np.ndarray:
         if features.shape[1] != len(self.weights[0]):
             raise InputError("the model is damaged (a network does not fit what it is shown); build it again")
         layer = features
@@ -43,7 +42,11 @@ class Network:
             layer = layer @ weights
             layer += biases
             np.maximum(layer, 0, out=layer)
-        logits = layer @ self.weights[-1] + self.biases[-1]
+        return layer @ self.weights[-1] + self.biases[-1]
+
+    def probabilities(self, features: np.ndarray) -> np.ndarray:
+        """(n, c) from float32 features (n, f)."""
+        logits = self.logits(features)
         if not self.exclusive:
             return expit(logits)
         return softmax(logits if logits.shape[1] > 1 else np.hstack([np.zeros_like(logits), logits]), 1)
@@ -56,8 +59,12 @@ def train_network(
     hidden: tuple[int, ...],
     random: np.random.Generator,
     classes: int | None = None,
+    start: Network | None = None,
 ) -> Network:
-    """Learn from about `samples` examples, none seen twice: `draw(n)` makes a few fresh ones from the nth source."""
+    """Learn from about `samples` examples, none seen twice: `draw(n)` makes a few fresh ones from the nth source.
+
+    `start` is a network of the same form that has learned a like task.
+    """
     from sklearn.neural_network import MLPClassifier
 
     seed = int(random.integers(2**31))
@@ -76,6 +83,10 @@ def train_network(
             targets[:classes] = np.arange(classes)
         if not done:
             mean, whitening = _whitening(features)
+        if start and not done:
+            learner.fit(features[:batch], targets[:batch])  # only so that it has weights to replace
+            learner.coefs_ = [np.linalg.solve(whitening, start.weights[0]), *map(np.copy, start.weights[1:])]
+            learner.intercepts_ = [start.biases[0] + mean @ start.weights[0], *map(np.copy, start.biases[1:])]
         features -= mean
         learner.set_params(learning_rate_init=PEAK_RATE * (1 - done / rounds)).fit(features @ whitening, targets)
     first = whitening @ learner.coefs_[0]

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...geometry.mesh import unit
 from ...geometry.pose import Pose
+from .encoding import Likeness
 from .pyramid import Pyramid, gather
 
 
@@ -19,6 +20,7 @@ def lattice(*axes: np.ndarray | Sequence[float]) -> np.ndarray:
 class Patch:
     offsets: tuple[np.ndarray, ...]
     """For each level of a pyramid, (k, 3) millimetres along a place's own axes."""
+    likeness: Likeness | None = None
 
     def features(
         self,
@@ -34,7 +36,7 @@ class Patch:
         """
         pairs = zip(pyramid.levels, self.offsets, strict=True)
         grey = np.hstack([gather(level, origins, axes, offsets) for level, offsets in pairs if len(offsets)])
-        return np.hstack([*pyramid.encoding.grey.columns(grey, random), *further], dtype=np.float32)
+        return np.hstack([*pyramid.encoding.grey.columns(grey, random, self.likeness), *further], dtype=np.float32)
 
 
 def upright(pyramid: Pyramid, pose: Pose) -> np.ndarray:

@@ -56,9 +56,8 @@ class Pyramid:
         cls, slices: Slices, points: np.ndarray, resolution: float, encoding: Encoding, ends: np.ndarray | None
     ) -> "Pyramid":
         """A shape's LPS `points` say which tissue sets the brightness."""
-        part, centre = slices.scan, points.mean(0)
-        near = centre + np.multiply.outer(encoding.tissue_shells, points[:: encoding.tissue_stride] - centre)
-        grey = encoding.grey.applied(part, part.sample(near.reshape(-1, 3), 0))
+        part = slices.scan
+        grey = encoding.grey.applied(part, encoding.tissue(part, points))
         finest = (part.voxels.size * part.voxel_volume / encoding.most_voxels) ** (1 / 3)
         sizes = np.maximum(np.multiply(encoding.levels, resolution), finest)
         levels = [as_bytes(resized(grey, slices.spacing(part, size, encoding.most_upsampling))) for size in sizes]

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...geometry.mesh import unit
 from ...geometry.pose import Pose
+from .encoding import Likeness
 from .examples import Example, random_motion, random_stretches
 from .network import Batch, Network, train_network
 from .patches import Patch, lattice
@@ -17,10 +18,16 @@ from .point_features import PointFeatures
 from .pyramid import Pyramid
 
 HIDDEN = (160, 64)
+RELIT_GAIN = 2.2
+"""Times the other networks' share of relit copies, since this one must find a body that the fit has lost."""
 SHELLS = 5
 """Of its patch: each has a sample in 26 directions."""
 NEAREST_SHELL, FARTHEST_SHELL = 1.5, 0.6
 """In units of the resolution, and in radii of the shape."""
+LEAST_FARTHEST = 8
+"""In units of the resolution: a structure of few voxels is known by what lies round it."""
+EMPTIED_SHARE = 0.08
+"""Of the draws from an example that has emptied copies."""
 LEVEL_PER_SHELL = 0.35
 """A shell is read from the pyramid's level whose voxels are nearest to this share of its radius."""
 BOX_MARGIN = 0.25
@@ -29,7 +36,7 @@ DRAW_POINTS = 300
 """From each draw of a scan: so many anywhere in the structures' boxes, and as many near their surfaces."""
 SURFACE_SPREAD = 3
 """In units of the resolution: how near."""
-POSE_ERROR = 0.1
+POSE_ERROR = 0.07
 """Radians, and radii of the shape, by which a fit's pose is made wrong in training."""
 POINTS_AT_ONCE = 4096
 
@@ -54,6 +61,11 @@ def box_round(points: np.ndarray) -> np.ndarray:
     return np.array([points.min(0) - margin, points.max(0) + margin])
 
 
+def in_boxes(places: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """(n,) whether each of some places (n, 3) lies in any of the boxes (b, 2, 3)."""
+    return ((places >= boxes[:, :1]) & (places <= boxes[:, 1:])).all(2).sum(0) > 0
+
+
 def _features(
     patch: Patch,
     pyramid: Pyramid,
@@ -76,22 +88,32 @@ def train_region(
     template, levels = point_features.template, np.multiply(examples[0].pyramids[0].encoding.levels, resolution)
     directions = unit(np.delete(lattice(*[[-1, 0, 1]] * 3), 13, 0))
     offsets = [np.zeros((1, 3)), *[np.empty((0, 3))] * (len(levels) - 1)]
-    for radius in np.geomspace(NEAREST_SHELL * resolution, FARTHEST_SHELL * point_features.radius, SHELLS):
+    farthest = max(FARTHEST_SHELL * point_features.radius, LEAST_FARTHEST * resolution)
+    for radius in np.geomspace(NEAREST_SHELL * resolution, farthest, SHELLS):
         level = abs(np.log(levels / (LEVEL_PER_SHELL * radius))).argmin()
         offsets[level] = np.vstack([offsets[level], radius * directions])
-    patch, shells = Patch(tuple(offsets)), list(map(template.members, range(len(template.structures))))
+    patch, shells = (
+        Patch(tuple(offsets), Likeness(len(offsets[0]))),
+        list(map(template.members, range(len(template.structures)))),
+    )
 
     def draw(number: int) -> Batch:
-        example = examples[number]
+        example, emptied = (
+            examples[number].drawn(random, RELIT_GAIN * examples[number].relit_share),
+            examples[number].emptied,
+        )
+        if emptied and random.random() < EMPTIED_SHARE:
+            example = emptied[random.integers(len(emptied))]
         pyramid, points = example.pyramids[random.integers(len(example.pyramids))], example.shape.points
         boxes = np.array([box_round(np.r_[points[shell], point_features.mean[shell]]) for shell in shells])
         anywhere = random.uniform(*boxes[random.integers(len(boxes), size=DRAW_POINTS)].swapaxes(0, 1))
         near = random.normal(random.choice(points, DRAW_POINTS), SURFACE_SPREAD * resolution)
-        world = example.shape.pose.to_world(np.r_[anywhere, near])
-        world = world[pyramid.scan.contains(world)]
+        places = np.r_[anywhere, near]
+        world = example.shape.pose.to_world(places)
+        truth = example.labels.sample(world, 0) * example.labels.contains(world)
+        known = pyramid.scan.contains(world) & ((truth > 0) | ~in_boxes(places, boxes[list(example.unlabelled)]))
         shift = POSE_ERROR * point_features.radius
         pose = example.shape.pose.after(random_motion(random, point_features.centre, POSE_ERROR, shift, pyramid.slices))
-        truth = example.labels.sample(world, 0) * example.labels.contains(world)
-        return _features(patch, pyramid, point_features, pose, pose.to_frame(world), random), truth
+        return _features(patch, pyramid, point_features, pose, pose.to_frame(world[known]), random), truth[known]
 
     return RegionClassifier(patch, train_network(draw, len(examples), samples, HIDDEN, random, len(shells) + 1))

@@ -11,21 +11,29 @@ from ...geometry.pose import Pose
 from ...geometry.volume import Volume
 from ...shapes.space import Observations, ShapeSpace
 from ...shapes.template import Template
+from ..ends import Ends, ended, slice_areas, slice_heights
 from ..placing import Start
+from ..pointing import Pointer, centred_on
 from ..protocol import Problem
-from ..slices import slices_of
+from ..slices import level_axes, slices_of
 from .boundary import BoundaryStage
+from .close_up import CloseUp
 from .encoding import Encoding
+from .end_slices import EndClassifier
 from .fitting import Attempt, Fit, deviation, fit_learned
-from .labelling import decided, predict, second_band, snapped
+from .labelling import decided, favoured, first_band, predict, second_band, snapped, without
 from .locator import Locator
 from .point_features import PointFeatures
 from .pyramid import Pyramid
 from .region import RegionClassifier
+from .survey import Survey
 from .voxels import Band, VoxelClassifier
 
 COARSE_STAGES = 2
 """Run from every start, which is enough to tell the right one."""
+FEWEST_SLICES = 3
+"""For their ends to be weighed against their middle."""
+CLICKED_ODDS = 10
 SHARED_PYRAMID = 0.3
 """Radii of the shape between two starts that see the same tissue, and so share a pyramid."""
 
@@ -84,6 +92,9 @@ class Finding:
     """Where the finest stage sees the boundary from each point that the scan shows."""
     deviation: np.ndarray
     """(p,) millimetres along each point's normal, before calibration."""
+    absent: tuple[int, ...]
+    """The structures that are not there."""
+    ends: Ends | None
 
 
 @dataclass(frozen=True)
@@ -94,7 +105,11 @@ class LearnedSearch:
     second_pass: VoxelClassifier
     locator: Locator
     second_opinion: RegionClassifier | None
-    """Used only to assess results. Models of format 1 have none."""
+    """Models of format 1 have none."""
+    close_ups: tuple[CloseUp, ...]
+    """They share the second pass's network."""
+    end_classifier: EndClassifier | None
+    """For stacks of separate slices."""
     simulated: bool
     """Whether it has only seen scans simulated from the training shapes."""
 
@@ -131,10 +146,28 @@ class LearnedSearch:
         return attempts
 
     def fit(self, problem: Problem) -> Fit:
-        attempt, fine = problem.attempt, self.stages[COARSE_STAGES:]
-        return fit_learned(
-            fine, attempt.pyramid, problem.point_features, problem.space, attempt.fit, problem.final_pass
-        )
+        pyramid, point_features, fit = problem.attempt.pyramid, problem.point_features, problem.attempt.fit
+        pointers = _settled(problem, fit)
+        fit = self._refitted(problem, fit, centred_on(pointers, point_features.template, fit.points, fit.pose))
+        survey = self.survey(pyramid, point_features, fit, pointers)
+        fit = self._refitted(problem, fit, survey.reseated(point_features, fit.points, fit.pose) if survey else None)
+        fit = fit_learned(self.stages[COARSE_STAGES:], pyramid, point_features, problem.space, fit, problem.final_pass)
+        return replace(fit, survey=survey)
+
+    def survey(
+        self, pyramid: Pyramid, point_features: PointFeatures, fit: Fit, pointers: Sequence[Pointer] = ()
+    ) -> Survey | None:
+        if self.second_opinion is None:
+            return None
+        resolution = self.viewpoint.resolution
+        return Survey.of(self.second_opinion, pyramid, point_features, fit.points, fit.pose, resolution, pointers)
+
+    def _refitted(self, problem: Problem, fit: Fit, moved: np.ndarray | None) -> Fit:
+        """From points that have been moved by hand. The widest stage would only lead them back."""
+        if moved is None:
+            return fit
+        stages, pyramid = self.stages[1:COARSE_STAGES], problem.attempt.pyramid
+        return fit_learned(stages, pyramid, problem.point_features, problem.space, Fit(moved, fit.pose))
 
     def finish(self, problem: Problem, fit: Fit, space: ShapeSpace, decide: bool) -> Finding:
         """Label a fit, whichever search made it. With `decide`, the voxel passes have the last word.
@@ -143,22 +176,56 @@ class LearnedSearch:
         """
         scan, pyramid, point_features = problem.scans[0], problem.attempt.pyramid, problem.point_features
         template, resolution, points = point_features.template, self.viewpoint.resolution, fit.points
-        band = Band.round(pyramid, point_features, points, fit.pose, resolution)
+        band, absent, ends = first_band(pyramid, point_features, fit, resolution), [], None
         maps = predict(self.first_pass, band, point_features)
         if decide:
-            band = second_band(band, maps, point_features, resolution)
+            pointed = {pointer.structure for pointer in _settled(problem, fit)}
+            band = second_band(band, maps, fit.survey, point_features, resolution)
             maps = predict(self.second_pass, band, point_features)
-            labels, points = self._decided(scan, band, maps, template)
+            if fit.survey:
+                absent = [
+                    one
+                    for one in fit.survey.absent(point_features, points, fit.pose, maps, problem.reliable)
+                    if one not in pointed
+                ]
+            maps = favoured(without(maps, absent), pyramid.encoding.generosity)
+            ends = self._ends(band, maps, point_features)
+            labels, points = self._decided(scan, band, maps, template, ends)
+            for close_up in (one for one in self.close_ups if not set(one.structures) & set(absent)):
+                labels = close_up.refined(labels, band, self.second_pass.network, point_features)
         else:
             labels = template.labels(fit.pose.to_world(points), scan)
         index = np.flatnonzero(~template.cut_cap & pyramid.scan.contains(fit.pose.to_world(points)))
         observed = self.stages[-1].observe(pyramid, point_features, points, fit.pose, index)
         doubt = deviation(observed, points, band.axes[:, 0], template, space)
-        return Finding(points, fit.pose, labels, tuple(maps), observed, doubt)
+        return Finding(points, fit.pose, labels, tuple(maps), observed, doubt, tuple(absent), ends)
 
-    def _decided(self, scan: Volume, band: Band, maps: list[Volume], template: Template) -> tuple[Volume, np.ndarray]:
+    def _ends(self, band: Band, maps: list[Volume], point_features: PointFeatures) -> Ends | None:
+        pyramid, template, classifier = band.pyramid, point_features.template, self.end_classifier
+        axis, grid = pyramid.scan.thick_axis, maps[0]
+        if classifier is None or axis is None or grid.voxels.shape[axis] < FEWEST_SLICES:
+            return None
+        pose = Pose(level_axes(band.pose.axes, pyramid.slices.fixed_axis), band.pose.origin)
+        heights = slice_heights(grid, pose, axis)
+        order = heights.argsort()
+        areas = np.array([slice_areas(one.voxels, axis)[order] for one in maps[1:]])
+        log_odds = classifier.log_odds(pyramid, point_features, pose, heights[order])
+        if pyramid.ends is not None:  # the clicks say that the structures round them span every slice
+            clicked = classifier.ties == classifier.ties[template.outermost_first[0]]
+            log_odds[clicked] = CLICKED_ODDS
+        return Ends.weighed(heights[order], log_odds, areas, classifier.tapers, classifier.ties)
+
+    def _decided(
+        self, scan: Volume, band: Band, maps: list[Volume], template: Template, ends: Ends | None
+    ) -> tuple[Volume, np.ndarray]:
         """The labels on the scan's grid, and the fit's points moved onto their edges."""
         slices = band.pyramid.slices
         labels = decided(maps, scan, slices)
+        if ends:
+            labels = ended(labels, maps, template, band.pose, scan.thick_axis or 0, ends.decided, ends.blunt)
         band = replace(band, points=slices.spanning(template, band.points, band.pose, labels))
         return labels, snapped(band, maps, template, slices.snap_reach * self.viewpoint.resolution)
+
+
+def _settled(problem: Problem, fit: Fit) -> list[Pointer]:
+    return [pointer.settled(problem.point_features.template, fit.points, fit.pose) for pointer in problem.pointers]

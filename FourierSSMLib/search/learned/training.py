@@ -7,47 +7,39 @@ from typing import Any
 
 import numpy as np
 
-from ...core.cases import Landmarks
-from ...core.parallel import in_threads, seeded_in_threads
+from ...core.parallel import seeded_in_threads
 from ...core.progress import Progress
 from ...geometry.mesh import Mesh
-from ...geometry.pose import Pose
-from ...geometry.resampling import resized
-from ...geometry.volume import Volume
 from ...shapes.space import ShapeSpace
-from ...shapes.template import Shape, Template
-from ..padding import without_padding
-from ..slices import slices_of
+from ...shapes.template import Template
 from .boundary import BoundaryStage, boundary_patch, train_boundary, wrong_fit
-from .encoding import Encoding
+from .close_up import CloseUp
+from .end_slices import train_ends
 from .examples import Example, random_motion, random_waves
-from .fitting import fit_learned
-from .labelling import predict, second_band
+from .fitting import Fit, fit_learned
+from .labelling import first_band, predict, second_band
 from .locator import train_locator
 from .patches import upright
 from .point_features import PointFeatures
+from .preparing import Scanned, prepared, resolution_for
 from .pyramid import Pyramid
-from .region import train_region
-from .search import COARSE_STAGES, LearnedSearch, Viewpoint, clicked_slices, first_guess
-from .voxels import Band, VoxelClassifier, Window, train_classifier
+from .region import RegionClassifier, train_region
+from .search import COARSE_STAGES, LearnedSearch, Viewpoint, first_guess
+from .survey import Survey
+from .voxels import Band, Lesson, VoxelClassifier, Window, train_classifier
 
-STAGE_SAMPLES = (1_500_000, 1_600_000, 1_400_000)
-LOCATOR_SAMPLES = 1_300_000
-REGION_SAMPLES = 1_600_000
-PASS_SAMPLES = (1_600_000, 1_700_000)
+STAGE_SAMPLES = (1_400_000, 1_500_000, 1_300_000)
+LOCATOR_SAMPLES = 1_100_000
+END_SAMPLES = 500_000
+REGION_SAMPLES = 1_700_000
+PASS_SAMPLES = (1_500_000, 1_700_000)
 TYPICAL_CASES = 30
 """The number of scans that those counts are for."""
 BAND_VOXELS = 2e6
 """About how many voxels, over all its practice fits, a pass draws its samples from."""
-MOST_BANDS, MOST_BANDS_PER_CASE = 100, 6
+MOST_BANDS, MOST_BANDS_PER_CASE = 90, 5
 CASE_RATIOS, CASE_EXPONENT = (0.4, 3), 0.25
 """Training grows as this power of the cases over `TYPICAL_CASES`, within these bounds."""
-WITHIN_CLICKS, MOSTLY = 0.98, 0.7
-"""Clicks mark the end slices if this share of the labels lies between them, in more than this share of the cases."""
-DETAILS_PER_RADIUS = 45
-"""Finer detail than this adds time and no accuracy, however small the voxels."""
-MARGIN = 0.8
-"""Radii of the shape kept round a first guess, which a fit does not leave."""
 START_ERROR = 0.1
 """Radii by which clicks or the locator usually misplace the mean."""
 WIDEST_SDS = 3
@@ -60,23 +52,14 @@ PRACTICE_TURN, PRACTICE_SHIFT = 0.08, 0.06
 """Of a practice fit's start, in radians and radii."""
 PRACTICE_RIPPLE, RIPPLE_LENGTH = 1.4, 0.8
 """The most that a practice fit is spoilt, in units of the resolution, and over what length in radii."""
-LABEL_MARGIN = 4
-"""In units of the resolution: how much of the labels is kept round a shape, for what it does not quite hold."""
+RELIT_BANDS_GAIN = 3
+"""Times the stages' share of relit copies. A band shows only one way of relighting, so it takes many to learn from."""
+CLOSE_UP_RATIO = 0.75
+"""A body gets a close-up if, by itself, it would be seen with at most this share of the group's resolution."""
 END_SLIP = 0.6
 """The standard deviation, in slices, by which a practice fit's ends are moved."""
 
 SeededTask = Callable[[np.random.Generator], Any]
-
-
-@dataclass(frozen=True)
-class Scanned:
-    """A training case that has a scan, real or simulated."""
-
-    scan: Volume
-    labels: Volume
-    shape: Shape
-    landmarks: Landmarks
-    subject: str
 
 
 @dataclass(frozen=True)
@@ -90,12 +73,16 @@ class Trainer:
 
     @classmethod
     def of(
-        cls, cases: Sequence[Scanned], template: Template, space: ShapeSpace, progress: Progress, effort: float
+        cls,
+        cases: Sequence[Scanned],
+        template: Template,
+        space: ShapeSpace,
+        progress: Progress,
+        effort: float,
+        random: np.random.Generator,
     ) -> "Trainer":
-        encoding = Encoding()
-        point_features = PointFeatures(template, space.mean, encoding.codes)
-        viewpoint = _viewpoint(cases, point_features, encoding)
-        examples = in_threads(partial(_example, viewpoint, template), cases, "Preparing the scans", progress)
+        viewpoint, examples = prepared(cases, template, space.mean, effort, random, progress)
+        point_features = PointFeatures(template, space.mean, viewpoint.encoding.codes)
         return cls(examples, viewpoint, point_features, space, progress, effort)
 
     def understudy(
@@ -107,18 +94,36 @@ class Trainer:
         return Trainer(unclicked, replace(self.viewpoint, trims=False), point_features, space, progress, effort)
 
     def train(self, random: np.random.Generator, simulated: bool) -> LearnedSearch:
-        """The stages and the first pass learn from made-up fits, so none waits for another."""
-        examples, point_features = self.examples, self.point_features
-        first, *stages = self._run([self._first_classifier, *self._stage_jobs()], "Learning the boundaries", random)
-        practice = [partial(self._practice_band, stages, first, number) for number in range(self._band_count)]
-        bands = self._run(practice, "Practising", random)
+        """Only the second pass learns from the others' work, so none of those waits for another."""
+        examples, point_features, resolution = self.examples, self.point_features, self.viewpoint.resolution
         jobs: list[SeededTask] = [
-            partial(train_classifier, bands, point_features, first.window, self._scaled(PASS_SAMPLES[1])),
-            partial(train_locator, examples, point_features, self._scaled(LOCATOR_SAMPLES)),
-            partial(train_region, examples, point_features, self.viewpoint.resolution, self._scaled(REGION_SAMPLES)),
+            self._first_classifier,
+            partial(train_region, examples, point_features, resolution, self._scaled(REGION_SAMPLES)),
+            *self._stage_jobs(),
         ]
-        second, locator, region = self._run(jobs, "Learning the edges", random)
-        return LearnedSearch(self.viewpoint, tuple(stages), first, second, locator, region, simulated)
+        first, region, *stages = self._run(jobs, "Learning the boundaries", random)
+        practice = [partial(self._practice, stages, first, region, *shown) for shown in self._shown]
+        lessons = [lesson for some in self._run(practice, "Practising", random) for lesson in some]
+        jobs = [
+            partial(train_classifier, lessons, point_features, self._scaled(PASS_SAMPLES[1]), start=first.network),
+            partial(train_locator, examples, point_features, self._scaled(LOCATOR_SAMPLES)),
+            partial(train_ends, examples, point_features, self._scaled(END_SAMPLES)),
+        ]
+        network, locator, ends = self._run(jobs, "Learning the edges", random)
+        second = VoxelClassifier(first.window, network)
+        return LearnedSearch(
+            self.viewpoint, tuple(stages), first, second, locator, region, self._close_ups, ends, simulated
+        )
+
+    @cached_property
+    def _close_ups(self) -> tuple[CloseUp, ...]:
+        template, scans = self.point_features.template, [example.scan for example in self.examples]
+        return tuple(
+            CloseUp(tuple(body.tolist()), Window.sized(own, self.thickness))
+            for body in template.separate_bodies
+            if (own := resolution_for(scans, self.point_features.mean[template.points_of(body)]))
+            < CLOSE_UP_RATIO * self.viewpoint.resolution
+        )
 
     @cached_property
     def thickness(self) -> float:
@@ -163,80 +168,77 @@ class Trainer:
             )
 
     def _first_classifier(self, random: np.random.Generator) -> VoxelClassifier:
-        bands, resolution = [], self.viewpoint.resolution
-        for number in range(self._band_count):
-            example, pyramid = self._seen(number)
+        lessons, resolution = [], self.viewpoint.resolution
+        window = Window.sized(resolution, self.thickness)
+        for example, pyramid in self._shown:
             truth, error = self.space.project(example.shape.points), resolution * random.uniform(*FIRST_PASS_ERRORS)
             points = wrong_fit(truth, self.space.sample(random), self.point_features, error, pyramid.slices, random)
-            bands.append(_with_truth(self._band(pyramid, points, example.shape.pose, random), example))
-        window = Window.sized(resolution, self.thickness)
-        return train_classifier(bands, self.point_features, window, self._scaled(PASS_SAMPLES[0]), random)
+            lessons.append(self._lesson(self._band(pyramid, Fit(points, example.shape.pose), random), example, window))
+        return VoxelClassifier(
+            window, train_classifier(lessons, self.point_features, self._scaled(PASS_SAMPLES[0]), random)
+        )
 
-    def _practice_band(
-        self, stages: Sequence[BoundaryStage], first: VoxelClassifier, number: int, random: np.random.Generator
-    ) -> tuple[Band, np.ndarray]:
-        """What the second pass would be handed for a training scan."""
-        point_features, resolution, (example, pyramid) = (
-            self.point_features,
-            self.viewpoint.resolution,
-            self._seen(number),
-        )
-        slip = random_motion(
-            random, point_features.centre, PRACTICE_TURN, PRACTICE_SHIFT * point_features.radius, pyramid.slices
-        )
+    def _practice(
+        self,
+        stages: Sequence[BoundaryStage],
+        first: VoxelClassifier,
+        region: RegionClassifier,
+        example: Example,
+        pyramid: Pyramid,
+        random: np.random.Generator,
+    ) -> list[Lesson]:
+        """What the second pass would be handed for a training scan, and then for one of its close-ups."""
+        point_features, resolution = self.point_features, self.viewpoint.resolution
+        shift = PRACTICE_SHIFT * point_features.radius
+        slip = random_motion(random, point_features.centre, PRACTICE_TURN, shift, pyramid.slices)
         fit = first_guess(pyramid, point_features, example.shape.pose.after(slip))
         fit = fit_learned(stages[:COARSE_STAGES], pyramid, point_features, self.space, fit)
+        survey = Survey.of(region, pyramid, point_features, fit.points, fit.pose, resolution)
         fit = fit_learned(stages[COARSE_STAGES:], pyramid, point_features, self.space, fit, free=True)
-        # Fits of the training scans are better than those of new ones will be.
-        waves = (
-            random.uniform(0, PRACTICE_RIPPLE)
-            * resolution
-            * random_waves(random, fit.points, RIPPLE_LENGTH * point_features.radius)
+        band = self._band(pyramid, Fit(self._spoilt(fit.points, random), fit.pose, survey=survey), random)
+        band = second_band(band, predict(first, band, point_features), survey, point_features, resolution)
+        lessons = [self._lesson(band, example, first.window)]
+        if self._close_ups:
+            close_up = self._close_ups[random.integers(len(self._close_ups))]
+            if close := close_up.band(band, point_features):
+                lessons.append(self._lesson(close, example, close_up.window))
+        return lessons
+
+    def _spoilt(self, points: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """Fits of the training scans are better than those of new ones will be."""
+        resolution, radius = self.viewpoint.resolution, self.point_features.radius
+        return points + random.uniform(0, PRACTICE_RIPPLE) * resolution * random_waves(
+            random, points, RIPPLE_LENGTH * radius
         )
-        band = self._band(pyramid, fit.points + waves, fit.pose, random)
-        return _with_truth(second_band(band, predict(first, band, point_features), point_features, resolution), example)
 
-    def _seen(self, number: int) -> tuple[Example, Pyramid]:
-        """Each example in turn, then each again in its next pyramid."""
-        round_number, index = divmod(number, len(self.examples))
-        return self.examples[index], self.examples[index].pyramids[round_number % len(self.examples[index].pyramids)]
+    @cached_property
+    def _shown(self) -> list[tuple[Example, Pyramid]]:
+        """What the voxel passes' bands lie in: each example in turn, then each again in its next pyramid; and relit
+        copies, as many as keep to their share."""
+        shown = []
+        for number in range(self._band_count):
+            round_number, index = divmod(number, len(self.examples))
+            shown.append(
+                (self.examples[index], self.examples[index].pyramids[round_number % len(self.examples[index].pyramids)])
+            )
+        copies = [copy for example in self.examples for copy in example.relit]
+        wanted = max(example.relit_share for example in self.examples) * RELIT_BANDS_GAIN * len(shown)
+        some = np.linspace(0, len(copies) - 1, min(int(np.ceil(wanted)), len(copies))).astype(int)
+        return shown + [(copies[number], copies[number].pyramids[0]) for number in some]
 
-    def _band(self, pyramid: Pyramid, points: np.ndarray, pose: Pose, random: np.random.Generator) -> Band:
+    def _band(self, pyramid: Pyramid, fit: Fit, random: np.random.Generator) -> Band:
         """With each structure's ends on other thick slices, so that a pass learns to decide those from the scan."""
-        points, owner, up = points.copy(), self.point_features.template.owner, upright(pyramid, pose)
+        points, owner, up = fit.points.copy(), self.point_features.template.owner, upright(pyramid, fit.pose)
         for structure in np.unique(owner) if pyramid.slice_normal is not None else ():
             heights = points[owner == structure] @ up
             moves = np.interp(heights, [heights.min(), heights.max()], random.normal(0, END_SLIP * self.thickness, 2))
             points[owner == structure] += np.outer(moves, up)
-        return Band.round(pyramid, self.point_features, points, pose, self.viewpoint.resolution)
+        return first_band(pyramid, self.point_features, replace(fit, points=points), self.viewpoint.resolution)
+
+    def _lesson(self, band: Band, example: Example, window: Window) -> Lesson:
+        band = band.only(~self.point_features.template.points_of(example.unlabelled))
+        places = band.pose.to_world(band.positions)
+        return Lesson(band, example.labels.sample(places, 0), window)
 
     def _run(self, jobs: Sequence[SeededTask], step: str, random: np.random.Generator) -> list:
         return seeded_in_threads(jobs, random, step, self.progress)
-
-
-def _with_truth(band: Band, example: Example) -> tuple[Band, np.ndarray]:
-    return band, example.labels.sample(band.pose.to_world(band.positions), 0)
-
-
-def _viewpoint(cases: Sequence[Scanned], point_features: PointFeatures, encoding: Encoding) -> Viewpoint:
-    pixel, radius = float(np.median([np.median(case.scan.spacing) for case in cases])), point_features.radius
-    within = [
-        np.count_nonzero(case.labels.voxels[clicked_slices(case.labels, case.landmarks)])
-        >= WITHIN_CLICKS * np.count_nonzero(case.labels.voxels)
-        for case in cases
-        if case.landmarks and slices_of(case.labels, point_features.template).fixed_axis is not None
-    ]
-    trims = bool(within and np.mean(within) > MOSTLY)
-    return Viewpoint(max(pixel, radius / DETAILS_PER_RADIUS), MARGIN * radius, encoding, trims)
-
-
-def _example(viewpoint: Viewpoint, template: Template, case: Scanned) -> Example:
-    points, scan = case.shape.pose.to_world(case.shape.points), without_padding(case.scan)
-    clicks = [case.landmarks, None] if viewpoint.trims else [None]
-    pyramids = tuple(viewpoint.pyramid(scan, template, points, given) for given in clicks)
-    labels = case.labels.cropped(case.labels.window(points, LABEL_MARGIN * viewpoint.resolution))
-    spacing = pyramids[0].slices.spacing(labels, viewpoint.resolution / 2, viewpoint.encoding.most_upsampling)
-    masks = (labels.voxels == label for label in range(len(template.structures) + 1))
-    shares = [resized(labels.with_voxels(mask), spacing) for mask in masks]
-    smooth = shares[0].with_voxels(np.argmax([share.voxels for share in shares], 0).astype(np.uint8))
-    return Example(scan, labels, smooth, case.shape, pyramids, case.subject)

@@ -23,9 +23,21 @@ from .pyramid import Pyramid, as_bytes, gather
 HIDDEN = (160, 48)
 DRAW_VOXELS = 800
 """Samples from each band at a time: few enough that a batch mixes many scans."""
-VOXELS_AT_ONCE = 4096
+SIZE_DISCOUNT = 0.5
+"""A voxel's chance of being drawn falls as this power of the number round its body."""
+VOXELS_AT_ONCE = 2048
 FINEST_VOXEL = 0.5
 """In cubes of the resolution. Voxels any smaller are decided on a coarser grid, since they add only time."""
+
+
+def band_grid(pyramid: Pyramid, places: np.ndarray, resolution: float) -> Volume:
+    """The grid on which voxels are decided, with room for a band round some LPS places."""
+    grid = pyramid.scan.cropped(pyramid.scan.window(places, (pyramid.encoding.band + 1) * resolution))
+    return (
+        resized(grid, np.maximum(grid.spacing, resolution))
+        if grid.voxel_volume < FINEST_VOXEL * resolution**3
+        else grid
+    )
 
 
 @dataclass(frozen=True)
@@ -35,7 +47,7 @@ class Band:
     pyramid: Pyramid
     pose: Pose
     painted: Volume
-    """The fit's own labels, on the grid where voxels are decided."""
+    """The labels so far, on the grid where voxels are decided."""
     shares: tuple[Volume, ...]
     """For each structure, how much of each voxel's neighbourhood it holds, as bytes."""
     flat_index: np.ndarray
@@ -49,13 +61,19 @@ class Band:
 
     @classmethod
     def round(
-        cls, pyramid: Pyramid, point_features: PointFeatures, points: np.ndarray, pose: Pose, resolution: float
+        cls,
+        pyramid: Pyramid,
+        point_features: PointFeatures,
+        points: np.ndarray,
+        pose: Pose,
+        resolution: float,
+        painted: Volume | None = None,
     ) -> "Band":
-        template, world, width = point_features.template, pose.to_world(points), pyramid.encoding.band
-        grid = pyramid.scan.cropped(pyramid.scan.window(world, (width + 1) * resolution))
-        if grid.voxel_volume < FINEST_VOXEL * resolution**3:
-            grid = resized(grid, np.maximum(grid.spacing, resolution))
-        painted = template.labels(world, grid)
+        """Round a fit's surfaces, or else round the edges of `painted`."""
+        template, width = point_features.template, pyramid.encoding.band
+        if painted is None:
+            painted = template.labels(pose.to_world(points), band_grid(pyramid, pose.to_world(points), resolution))
+        grid = painted
         size = 2 * np.maximum(1, np.round(width * resolution / grid.spacing).astype(int)) + 1
         in_plane = np.where(np.arange(3) == grid.thick_axis, 1, size)
         near = ndimage.maximum_filter(painted.voxels, in_plane) != ndimage.minimum_filter(painted.voxels, in_plane)
@@ -68,10 +86,31 @@ class Band:
         candidates = pyramid.slices.deciding_points(axes[:, 0], upright(pyramid, pose))
         nearest = candidates[KDTree(points[candidates], balanced_tree=False).query(positions, eps=0.5)[1]]
         kept = ~template.cut_cap[nearest]
-        masks = ((painted.voxels == label + 1) * np.uint8(255) for label in range(len(template.structures)))
-        smooth = np.where(np.arange(3) == grid.thick_axis, 1, pyramid.encoding.label_window)
-        shares = tuple(grid.with_voxels(ndimage.uniform_filter(mask, smooth)) for mask in masks)
-        return cls(pyramid, pose, painted, shares, flat_index[kept], positions[kept], nearest[kept], points, axes)
+        for structure in np.unique(template.owner[template.cut_cap]) if pyramid.encoding.stops_at_caps else ():
+            kept &= (template.owner[nearest] != structure) | template.short_of_cut_caps(
+                points, structure, positions[:, 2]
+            )
+        return cls(pyramid, pose, painted, (), flat_index[kept], positions[kept], nearest[kept], points, axes)
+
+    @property
+    def mask(self) -> Volume:
+        mask = np.zeros(self.painted.voxels.shape, np.uint8)
+        mask.reshape(-1)[self.flat_index] = 1
+        return self.painted.with_voxels(mask)
+
+    def first(self, structures: int) -> "Band":
+        """This band, told only where the fit is."""
+        grid = self.painted
+        masks = ((grid.voxels == label + 1) * np.uint8(255) for label in range(structures))
+        smooth = np.where(np.arange(3) == grid.thick_axis, 1, self.pyramid.encoding.label_window)
+        return replace(self, shares=tuple(grid.with_voxels(ndimage.uniform_filter(mask, smooth)) for mask in masks))
+
+    def only(self, kept: np.ndarray) -> "Band":
+        """The voxels whose nearest point is among those `kept`, (p,) booleans."""
+        rows = kept[self.nearest]
+        return replace(
+            self, flat_index=self.flat_index[rows], positions=self.positions[rows], nearest=self.nearest[rows]
+        )
 
     def after(self, maps: Sequence[Volume]) -> "Band":
         """This band, told what an earlier pass thought: the probability of background, then of each structure."""
@@ -133,19 +172,31 @@ class VoxelClassifier:
         return np.vstack([np.empty((0, len(band.shares) + 1), np.float32), *parts])
 
 
+@dataclass(frozen=True)
+class Lesson:
+    """A band round a fit of a training scan, with its voxels' true labels and the window to see them through."""
+
+    band: Band
+    truth: np.ndarray
+    window: Window
+
+
 def train_classifier(
-    bands: Sequence[tuple[Band, np.ndarray]],
+    lessons: Sequence[Lesson],
     point_features: PointFeatures,
-    window: Window,
     samples: int,
     random: np.random.Generator,
-) -> VoxelClassifier:
-    """From bands round fits of the training scans, each with its voxels' true labels."""
+    start: Network | None = None,
+) -> Network:
+    body_of = np.take(point_features.template.bodies, point_features.template.owner)
+    owners = [body_of[lesson.band.nearest] for lesson in lessons]
+    # A small body gets more than its share of the samples.
+    odds = [np.cumsum(np.bincount(owner).clip(1)[owner] ** -SIZE_DISCOUNT) for owner in owners]
 
     def draw(number: int) -> Batch:
-        band, truth = bands[number]
-        rows = random.integers(max(len(truth), 1), size=DRAW_VOXELS if len(truth) else 0)
-        return window.features(band, point_features, rows, random), truth[rows]
+        lesson, own = lessons[number], odds[number]
+        rows = own.searchsorted(random.uniform(0, own[-1], DRAW_VOXELS)) if len(own) else np.zeros(0, int)
+        return lesson.window.features(lesson.band, point_features, rows, random), lesson.truth[rows]
 
     classes = len(point_features.template.structures) + 1
-    return VoxelClassifier(window, train_network(draw, len(bands), samples, HIDDEN, random, classes))
+    return train_network(draw, len(lessons), samples, HIDDEN, random, classes, start)

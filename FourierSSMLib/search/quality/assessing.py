@@ -1,7 +1,7 @@
 """From a result's quality metrics to what users are told."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -48,6 +48,7 @@ def assess(
     names: Sequence[str],
     learned_fit: bool,
     estimators: Estimators = ESTIMATORS,
+    absent: Collection[int] = (),
 ) -> tuple[Review, np.ndarray]:
     """The review, and for each structure what turns the search's own standard deviations into millimetres.
 
@@ -61,7 +62,11 @@ def assess(
     reasons = [] if readable or blind else [NOT_RECOGNISED]
     for structure, name in enumerate(names):
         dice = expected[structure]
-        if metrics["outside"][structure] > MOST_OUTSIDE:
+        if structure in absent:
+            # Nothing in one scan tells an organ that was removed from one that was missed.
+            reasons.append(f"{name}: not found, so it is reported as absent")
+            expected[structure] = 0
+        elif metrics["outside"][structure] > MOST_OUTSIDE:
             reasons.append(f"{name}: much of it lies outside the scan")
         elif usual is not None and dice < usual[structure] - MARGIN:
             cause = _cause(metrics, calibration, estimator, structure)
@@ -76,7 +81,13 @@ def assess(
         UNTRIED: not calibration.trials,
     }
     by_name = dict(zip(names, expected.tolist(), strict=True))
-    review = Review(tuple(reasons), by_name, tuple(note for note, holds in notes.items() if holds), metrics)
+    review = Review(
+        tuple(reasons),
+        by_name,
+        tuple(note for note, holds in notes.items() if holds),
+        metrics,
+        tuple(names[one] for one in absent),
+    )
     return review, calibration.error_scale(expected, trained)
 
 

@@ -19,6 +19,7 @@ OFFSET_TRUST, OFFSET_PRIOR_TRIALS = 0.9, 2
 """The share of the understudies' offset that holds for the search itself, and the trials at which half of that does."""
 USUAL_QUANTILE = 0.6
 """Of the trials' Dice: a little above the median, which an understudy's failures to find the anatomy pull down."""
+RELIABLE_DICE = 0.8
 FULL_TRAINING_GAIN = 0.1
 """Log odds by which the search, with more cases and longer training, beats its understudies."""
 COVERED = 0.965
@@ -56,6 +57,11 @@ class Calibration:
     def usual_dice(self) -> np.ndarray | None:
         """(s,) what a typical new scan scores."""
         return np.quantile(_improved(self.trials.dice), USUAL_QUANTILE, 0) if self.trials else None
+
+    @property
+    def reliable(self) -> tuple[int, ...]:
+        """The structures that are usually found well."""
+        return () if self.usual_dice is None else tuple(np.flatnonzero(self.usual_dice > RELIABLE_DICE).tolist())
 
     @property
     def mean_dice(self) -> np.ndarray | None:

@@ -16,6 +16,7 @@ class Review:
     """What is worth knowing, but no cause for doubt."""
     metrics: Mapping[str, np.ndarray] = field(default_factory=dict, repr=False, compare=False)
     """The quality metrics that it rests on."""
+    absent: tuple[str, ...] = ()
 
     def doubting(self, *reasons: str) -> "Review":
         return replace(self, reasons=(*self.reasons, *reasons))

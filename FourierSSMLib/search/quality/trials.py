@@ -56,7 +56,8 @@ def run_trials(
     trainer: Trainer, space_without: Callable[[set[str]], ShapeSpace], sided: bool, random: np.random.Generator
 ) -> Trials | None:
     """`space_without` gives the shape space of all but some subjects."""
-    folds = held_out_folds([example.subject for example in trainer.examples], random)
+    judged = [example for example in trainer.examples if not example.unlabelled]
+    folds = held_out_folds([example.subject for example in judged], random)
     rows = []
     for number, held in enumerate(folds, 1):
         step = f"Checking on unseen cases ({number}/{len(folds)})"
@@ -66,7 +67,7 @@ def run_trials(
         understudy = trainer.understudy(others, space_without(held), effort, progress)
         learned, template = understudy.train(random, simulated=False), trainer.point_features.template
         usual = UsualLook.of(others, template, trainer.viewpoint.resolution)
-        unseen = [example for example in trainer.examples if example.subject in held][:MOST_TRIALS]
+        unseen = [example for example in judged if example.subject in held][:MOST_TRIALS]
         rows += in_threads(partial(_trial, understudy, learned, usual, sided), unseen, step, trainer.progress)
     if not rows:
         return None

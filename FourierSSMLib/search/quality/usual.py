@@ -75,6 +75,7 @@ class UsualLook:
 
     @classmethod
     def of(cls, examples: Sequence[Example], template: Template, resolution: float) -> "UsualLook":
+        examples = [example for example in examples if not example.unlabelled] or examples
         some = examples[:: len(examples) // (MOST_EXAMPLES + 1) + 1]
         looks = [Look.of(one.pyramids[-1], template, one.shape.points, one.shape.pose, resolution) for one in some]
         profiles = np.array([look.profile for look in looks])

@@ -4,11 +4,12 @@ The constants were chosen on left-out femurs, knees, hearts and hippocampi, for 
 that match what new shapes really do.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from ...geometry.mesh import Mesh, unit
+from ...geometry.mesh import Mesh, radius_of, unit
 from .base import Examples, spread_out
 from .spheres import sphere_weights
 
@@ -30,6 +31,8 @@ WIDE_BULGES = Spheres(1.3, 25, 0.18)
 NARROW_BULGES = Spheres(0.5, 160, 0.28)
 SHIFTS = Spheres(0.6, 130, 0.13)
 EACH_STRUCTURE = Spheres(1.6, 12, 0.4)
+BODY_SHIFT, BODY_STRAIN = 0.15, 0.06
+"""Standard deviations of a separate body's own move along each axis, in its radii, and of each term of its strain."""
 
 
 def multiscale(examples: Examples, random: np.random.Generator) -> np.ndarray:
@@ -52,7 +55,16 @@ def multiscale(examples: Examples, random: np.random.Generator) -> np.ndarray:
         own = owner == structure
         windows.append((_windows(EACH_STRUCTURE, points[own], examples) * own, axes))
     local = [window[:, None] * fields.astype(np.float32) for group, fields in windows for window in group]
-    return np.concatenate([examples.deviations, *local])
+    return np.concatenate([examples.deviations, *local, *_own_moves(examples)])
+
+
+def _own_moves(examples: Examples) -> Iterator[np.ndarray]:
+    """Each body that lies apart from the others shifts, turns and stretches by itself."""
+    points = examples.mean
+    for own in map(examples.template.points_of, examples.template.separate_bodies):
+        shift = np.full(len(points), BODY_SHIFT * radius_of(points[own]))
+        fields = np.c_[shift, BODY_STRAIN * (points - points[own].mean(0))] * own[:, None]
+        yield np.einsum("pk,ij->kipj", fields, np.eye(3)).reshape(-1, *points.shape).astype(np.float32)
 
 
 def _detail(examples: Examples) -> np.ndarray:

@@ -32,7 +32,7 @@ def accept(results: str | Path, ids: str | Iterable[str] = ()) -> list[Row]:
     if not names and (results.is_dir() or results.name in (RESULTS_TABLE, PAGE)):
         raise InputError(f"{results}: name the cases that you have checked")
     with locked(folder):
-        rows = _batch_rows(folder)
+        rows = batch_rows(folder)
         by_output = {output_for(folder, row["id"]): row for row in rows}
         standings = _checked(folder, names or [results.name], by_output)
         accepted = {}
@@ -41,11 +41,11 @@ def accept(results: str | Path, ids: str | Iterable[str] = ()) -> list[Row]:
             write_cine_page(standing := Standing(output))
             accepted[output] = {"id": by_output.get(output, {}).get("id", stem_of(output))} | standing_row(standing)
         if accepted.keys() & by_output.keys():
-            _update_tables(folder, [_with(row, accepted.get(output)) for output, row in by_output.items()])
+            update_tables(folder, [renewed(row, accepted.get(output)) for output, row in by_output.items()])
     return list(accepted.values())
 
 
-def _batch_rows(folder: Path) -> list[Row]:
+def batch_rows(folder: Path) -> list[Row]:
     """Empty if no batch has finished here."""
     table = folder / RESULTS_TABLE
     if not (table.is_file() and Provenance.of(table).written):
@@ -83,7 +83,7 @@ def _checked(folder: Path, names: Sequence[str], by_output: dict[Path, Row]) -> 
     return standings
 
 
-def _with(row: Row, accepted: Row | None) -> Row:
+def renewed(row: Row, accepted: Row | None) -> Row:
     """Nothing of the table's row but its case outlives the result's own, which may be newer."""
     if not accepted:
         return row
@@ -92,7 +92,7 @@ def _with(row: Row, accepted: Row | None) -> Row:
     return new | {REASON_COLUMN: joined(new.get(REASON_COLUMN), *of_case)}
 
 
-def _update_tables(folder: Path, rows: Sequence[Row]) -> None:
+def update_tables(folder: Path, rows: Sequence[Row]) -> None:
     # No model is at hand, but the columns tell whose they are.
     anatomies = [each for each in map(anatomy_named, ANATOMIES) if rows[0].keys() & set(each.subject_columns)]
     write_tables(folder, completed(rows, anatomies))

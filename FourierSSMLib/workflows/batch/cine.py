@@ -1,48 +1,39 @@
 """A 4D scan: every frame, the volume curve, and the two phases."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from importlib.util import find_spec
 from itertools import groupby
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from ...anatomy.base import Anatomy
 from ...anatomy.measures import Cycle, Measures
-from ...core.cases import Case
-from ...core.errors import InputError
-from ...core.progress import Progress, counted
+from ...core.parallel import in_threads
+from ...core.progress import Progress
 from ...files.imprints import imprints_of
 from ...files.output import atomic, copy_file
 from ...files.provenance import Labels
-from ...files.scans import Scan, read_frames
 from ...files.tables import write_table
-from ...model.model import Model
 from ...model.result import Result
 from ..review.sheet import Sheet
 from .outputs import CURVE_PICTURE, CURVE_TABLE, files_of, frame_file, frames_folder, picture_file, save
 from .rows import EXPECTED_DICE, NOTE_COLUMN, PHASE_FRAME, Row, expected_dice_in, joined, remarks_in, row_of
 from .rows import FRAME_COUNT_COLUMN as FRAME_COUNT_COLUMN
 
-FURTHEST_MOVE = 0.5
-"""How far a surface can plausibly be from its place in the first frame, on average, in radii of the shape."""
 _NUMBER = re.compile(r"(?<![\w.])-?\d+(\.\d+)?")
 
 
-def save_cine(
-    model: Model, case: Case, frames: Sequence[Scan], output: Path, options: dict[str, Any], progress: Progress
-) -> tuple[Row, Labels]:
+def save_cine(results: Sequence[Result], output: Path, progress: Progress) -> tuple[Row, Labels]:
     """Write each frame's files in a folder beside `output`, and those of its first phase under `output`'s own name."""
-    names = [frame_file(output, number) for number in range(1, len(frames) + 1)]
-    rows, measures, labels = [], [], {}
-    for number, result in enumerate(counted(_fits(model, case, frames, options), "Frames", len(frames), progress)):
-        save(result, names[number])
-        Sheet.of(result).save(picture_file(names[number]))
-        rows.append({"frame": number + 1} | row_of(result))
-        measures.append(result.measurements)
-        labels[names[number]] = imprints_of(result.indexed, model.structures)
+    model, names = results[0].model, [frame_file(output, number) for number in range(1, len(results) + 1)]
+
+    def saved(number: int) -> Row:
+        save(results[number], names[number])
+        Sheet.of(results[number]).save(picture_file(names[number]))
+        return {"frame": number + 1} | row_of(results[number])
+
+    rows, measures = in_threads(saved, range(len(results)), "Saving", progress), [one.measurements for one in results]
+    labels = {name: imprints_of(one.indexed, model.structures) for name, one in zip(names, results, strict=True)}
     cycle = save_curve(model.anatomy, rows, measures, output)
     shown = next(iter(cycle.phases.values()), 0)
     originals, copies = ([*files_of(name, model.structures), picture_file(name)] for name in (names[shown], output))
@@ -50,7 +41,7 @@ def save_cine(
         copy_file(original, copy)
     labels[output] = labels[names[shown]]
     by_name = {name.relative_to(output.parent).as_posix(): imprints for name, imprints in labels.items()}
-    return cine_row(rows, cycle, measures[shown], frames[0].note), by_name
+    return cine_row(rows, cycle, measures[shown], results[0].scan.note), by_name
 
 
 def save_curve(anatomy: Anatomy, rows: Sequence[Row], measures: Sequence[Measures], output: Path) -> Cycle:
@@ -83,30 +74,6 @@ def cine_row(rows: Sequence[Row], cycle: Cycle, shown: Measures, scan_note: str 
         | {phase.lower() + PHASE_FRAME: frame + 1 for phase, frame in cycle.phases.items()}
         | (shown | cycle.measures).row
     )
-
-
-def _fits(model: Model, case: Case, frames: Sequence[Scan], options: dict[str, Any]) -> Iterator[Result]:
-    views = [read_frames(path) for path in case.images[1:]]
-    for path, view in zip(case.images[1:], views, strict=True):
-        if len(view) != len(frames):
-            raise InputError(f"{path}: has {len(view)} frames, but {case.images[0]} has {len(frames)}")
-    moments = zip(frames, *views, strict=True)
-    frame, *others = next(moments)
-    first = model.segment(frame, case.landmarks, side=case.side, other_images=others, **options)
-    yield first
-    # Clicks belong to the first frame: the base of a heart moves a centimetre or more in one beat. In the others
-    # they are only the second choice, for when the model cannot find the structure or finds it somewhere else.
-    options = options | {"side": first.side, "corrections": None}
-    for frame, *others in moments:
-        result = model.segment(frame, other_images=others, **options)
-        if case.landmarks and _has_strayed(result, first):
-            result = model.segment(frame, case.landmarks, other_images=others, **options)
-        yield result
-
-
-def _has_strayed(result: Result, first: Result) -> bool:
-    moves = np.linalg.norm(result.fitted_points - first.fitted_points, axis=1)
-    return bool(moves.mean() > FURTHEST_MOVE * first.model.radius)
 
 
 def _gathered(rows: Sequence[Row], column: str) -> str:

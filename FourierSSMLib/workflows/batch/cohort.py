@@ -77,7 +77,7 @@ def segment_cases(
             }
             tasks = list(zip(map(runners.__getitem__, models), cases, outputs, strict=True))
             executor = executor or running.enter_context(WorkerPool(workers))
-            outcomes = running.enter_context(closing(outcomes_of(executor, tasks)))
+            outcomes = running.enter_context(closing(outcomes_of(executor, tasks, loaded.pairs_phases(search))))
             for number, row, is_kept in counted(outcomes, "Segmenting", len(cases), progress):
                 rows[number] |= _or_users_work(row, outputs[number])
                 kept += is_kept

@@ -1,10 +1,11 @@
 """What a table's row says of a result: as it was made, and once the user has edited or accepted it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...anatomy.measures import NOTE_COLUMN as NOTE_COLUMN
 from ...anatomy.measures import REASON_COLUMN
+from ...core.errors import InputError
 from ...files.provenance import Standing
 from ...model.result import Result
 
@@ -94,3 +95,23 @@ def _listed(names: Sequence[str]) -> str:
     names = [name.rpartition("/")[2] for name in names]
     more = len(names) - MOST_FILES_NAMED
     return ", ".join(names[:MOST_FILES_NAMED]) + (f" and {more} more" if more > 0 else "")
+
+
+Outcome = tuple[Row, bool]
+"""A case's row, and whether an earlier result was kept."""
+
+
+def outcome_of(run: Callable[[], Outcome]) -> Outcome:
+    """Whatever goes wrong fails only its own case."""
+    try:
+        return run()
+    except Exception as error:
+        return failure(error)
+
+
+def failure(error: BaseException) -> Outcome:
+    if isinstance(error, OSError) and error.filename:
+        reason = f"{error.filename}: {error.strerror}"
+    else:
+        reason = str(error) if isinstance(error, InputError | OSError) else f"{type(error).__name__}: {error}"
+    return {"status": "failed", "reason": "; ".join(reason.splitlines())}, False

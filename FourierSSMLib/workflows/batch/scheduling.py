@@ -7,8 +7,8 @@ from pathlib import Path
 from queue import SimpleQueue
 
 from ...core.cases import Case
-from ...core.errors import InputError
-from .rows import Row
+from ...core.phases import standard_phase
+from .rows import Outcome, Row, failure
 from .scan import CaseRunner
 
 MOST_IN_FLIGHT = 512
@@ -16,32 +16,45 @@ MOST_IN_FLIGHT = 512
 
 
 def outcomes_of(
-    executor: Executor, tasks: Sequence[tuple[CaseRunner, Case, Path]]
+    executor: Executor, tasks: Sequence[tuple[CaseRunner, Case, Path]], pairs_phases: bool = False
 ) -> Generator[tuple[int, Row, bool], None, None]:
-    """Each case's number and what `CaseRunner.run` returned, as they finish."""
-    in_flight: dict[Future, int] = {}
+    """Each case's number and its `Outcome`, as they finish."""
+    in_flight: dict[Future, list[int]] = {}
     finished: SimpleQueue[Future] = SimpleQueue()
+    groups = _paired(tasks) if pairs_phases else [[number] for number in range(len(tasks))]
     # Model by model, because a worker holds only one.
-    waiting = iter(sorted(enumerate(tasks), key=lambda task: task[1][0].model))
+    waiting = iter(sorted(groups, key=lambda group: tasks[group[0]][0].model))
     try:
-        for _ in tasks:
-            for number, (runner, case, output) in islice(waiting, MOST_IN_FLIGHT - len(in_flight)):
-                future = executor.submit(runner.run, case, output)
-                in_flight[future] = number
+        for _ in groups:
+            for group in islice(waiting, MOST_IN_FLIGHT - len(in_flight)):
+                future = executor.submit(tasks[group[0]][0].run, [tasks[number][1:] for number in group])
+                in_flight[future] = group
                 future.add_done_callback(finished.put)
             future = finished.get()
-            yield in_flight.pop(future), *_outcome(future)
+            group = in_flight.pop(future)
+            for number, outcome in zip(group, _outcomes(future, len(group)), strict=True):
+                yield number, *outcome
     finally:
         for future in in_flight:
             future.cancel()
 
 
-def _outcome(future: Future) -> tuple[Row, bool]:
+def _paired(tasks: Sequence[tuple[CaseRunner, Case, Path]]) -> list[list[int]]:
+    """A subject's ED and ES rows together, in that order, if it has just one of each. All others alone."""
+    phases: dict[object, list[tuple[str, int]]] = {}
+    for number, (runner, case, _) in enumerate(tasks):
+        phase = standard_phase(case.phase) or ""
+        is_end = phase in ("ED", "ES") and case.subject and len(case.images) == 1
+        phases.setdefault((runner.model, case.subject, case.side) if is_end else number, []).append((phase, number))
+    groups = []
+    for rows in map(sorted, phases.values()):
+        numbers = [number for _, number in rows]
+        groups += [numbers] if [phase for phase, _ in rows] == ["ED", "ES"] else [[number] for number in numbers]
+    return groups
+
+
+def _outcomes(future: Future, count: int) -> list[Outcome]:
     try:
         return future.result()
     except Exception as error:
-        if isinstance(error, OSError) and error.filename:
-            reason = f"{error.filename}: {error.strerror}"
-        else:
-            reason = str(error) if isinstance(error, InputError | OSError) else f"{type(error).__name__}: {error}"
-        return {"status": "failed", "reason": "; ".join(reason.splitlines())}, False
+        return [failure(error) for _ in range(count)]

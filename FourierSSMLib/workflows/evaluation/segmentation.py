@@ -135,6 +135,7 @@ class _Run:
 
 
 def _case_scores(labelled: LabelledCase, model: Model, folder: Path, result: Row) -> list[Row]:
+    lacking = labelled.lacking(len(model.structures))  # it may only have been left undrawn
     path, expected = output_for(folder, labelled.case.id), expected_dice_in(result)
     shape = None if result["status"] == "failed" else read_shape(shape_file(path), model)
     if shape is None:
@@ -143,5 +144,6 @@ def _case_scores(labelled: LabelledCase, model: Model, folder: Path, result: Row
         scores = structure_scores(read_scan(path), labelled.reference, model.template, shape)
     return [
         {"structure": structure.name, "expected_dice": expected.get(structure.name)} | row
-        for structure, row in zip(model.structures, scores, strict=True)
+        for number, (structure, row) in enumerate(zip(model.structures, scores, strict=True))
+        if number not in lacking
     ]

@@ -4,26 +4,26 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from FourierSSMLib.core.errors import InputError
-from FourierSSMLib.files.cases import read_cases
-from FourierSSMLib.files.locking import locked
-from FourierSSMLib.files.output import scratch_folder
-from FourierSSMLib.files.provenance import Standing
-from FourierSSMLib.files.scans import read_frames
-from FourierSSMLib.model.model import Model
-from FourierSSMLib.workflows.batch.accepting import _batch_rows, _update_tables, _with
-from FourierSSMLib.workflows.batch.edits import Remeasuring, outdated
-from FourierSSMLib.workflows.batch.exports import Exports
-from FourierSSMLib.workflows.batch.outputs import output_for
-from FourierSSMLib.workflows.batch.rows import standing_row
-from FourierSSMLib.workflows.batch.tables import CASES_TABLE
+from ...core.errors import InputError
+from ...files.cases import read_cases
+from ...files.locking import locked
+from ...files.output import scratch_folder
+from ...files.provenance import Standing
+from ...files.scans import read_frames
+from ...model.model import Model
+from .accepting import batch_rows, renewed, update_tables
+from .edits import Remeasuring, outdated
+from .exports import Exports
+from .outputs import output_for
+from .rows import standing_row
+from .tables import CASES_TABLE
 
 
 def remeasure(model: Model | None, output: Path) -> None:
     """Measure, draw and export the label map `output` again, and rewrite its row: with no model, as unmeasured."""
     folder = output.parent
     with locked(folder):
-        rows = _batch_rows(folder)
+        rows = batch_rows(folder)
         case = next((case for case in read_cases(folder / CASES_TABLE) if output_for(folder, case.id) == output), None)
         if not (rows and case and case.images):
             raise InputError(f"{folder}: no longer lists {output.name}")
@@ -34,4 +34,4 @@ def remeasure(model: Model | None, output: Path) -> None:
                 Exports.of(output, model.structures, ()).update(standing, staged)
                 Remeasuring(model, Standing(output), frames, staged).run()
         own = standing_row(Standing(output))
-        _update_tables(folder, [_with(row, own if row["id"] == case.id else None) for row in rows])
+        update_tables(folder, [renewed(row, own if row["id"] == case.id else None) for row in rows])
