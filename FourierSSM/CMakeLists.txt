@@ -7,10 +7,13 @@ slicerMacroBuildScriptedModule(
     FourierSSMSlicer/dependencies.py
     FourierSSMSlicer/job.py
     FourierSSMSlicer/logic/__init__.py
+    FourierSSMSlicer/logic/clicks.py
     FourierSSMSlicer/logic/cohort.py
+    FourierSSMSlicer/logic/corrections.py
     FourierSSMSlicer/logic/demo.py
     FourierSSMSlicer/logic/edits.py
     FourierSSMSlicer/logic/exploring.py
+    FourierSSMSlicer/logic/exporting.py
     FourierSSMSlicer/logic/loading.py
     FourierSSMSlicer/logic/record.py
     FourierSSMSlicer/logic/results.py
@@ -22,6 +25,7 @@ slicerMacroBuildScriptedModule(
     FourierSSMSlicer/panel/caseSource.py
     FourierSSMSlicer/panel/checkList.py
     FourierSSMSlicer/panel/checkMenu.py
+    FourierSSMSlicer/panel/correctButtons.py
     FourierSSMSlicer/panel/editFollower.py
     FourierSSMSlicer/panel/exploreTab.py
     FourierSSMSlicer/panel/form.py

@@ -40,6 +40,15 @@ class Status:
     total: int = 0
 
 
+@dataclass(frozen=True)
+class Said:
+    """What a command told the user."""
+
+    notes: str
+    fields: dict[str, str]
+    """The names and values that it printed in two columns."""
+
+
 Steps = Generator[Status, None, T]
 
 
@@ -87,8 +96,8 @@ def job(steps: Callable[P, Steps[T]]) -> Callable[P, Job[T]]:
     return start
 
 
-def command(name: str, *inputs: Path, output: Path, **options: Any) -> Steps[str]:
-    """Run `fourierssm NAME INPUTS -o OUTPUT --OPTION=VALUE` in a child process, and return its notes to the user.
+def command(name: str, *inputs: Path, output: Path, **options: Any) -> Steps[Said]:
+    """Run `fourierssm NAME INPUTS -o OUTPUT --OPTION=VALUE` in a child process.
 
     An option is left out if None or False, is a flag if True, and is repeated for each item of a list or a mapping.
     """
@@ -115,9 +124,10 @@ def command(name: str, *inputs: Path, output: Path, **options: Any) -> Steps[str
                 _stop(process)
                 _clearUp(output, existed, leftovers)
         said = re.sub(r"(?m)^error: ", "", notes.read_text(encoding="utf-8", errors="replace")).strip()
+        fields = re.findall(r"(?m)^(\w.*?)  +(.+)$", progress.read_text(encoding="utf-8", errors="replace"))
     if process.returncode:
         raise InputError(said or f"fourierssm {name} stopped with status {process.returncode}")
-    return said
+    return Said(said, dict(fields))
 
 
 def _each(values: Any) -> Sequence[Any]:
@@ -127,7 +137,7 @@ def _each(values: Any) -> Sequence[Any]:
     return values if isinstance(values, list | tuple) else [values]
 
 
-def despiteFailedCases(steps: Steps[str], written: Path) -> Steps[None]:
+def despiteFailedCases(steps: Steps[Said], written: Path) -> Steps[None]:
     """A command over many cases fails if any case does. If it still wrote this file, that says which and why."""
 
     def writtenAt() -> int | None:

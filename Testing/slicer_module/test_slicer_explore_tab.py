@@ -92,3 +92,21 @@ def test_a_partial_surface_is_completed_where_it_lies(ready, tab, knee_model):
     completed = slicer.util.getNode("* completed")
     assert completed.GetParentTransformNode() is parent
     assert user.distance_to(completed, lost) < 2 < user.distance_to(partial, lost)
+    found = tab.logic.completion(completed)
+    assert found.details["Side"] == "right" and (found.status == "review") == bool(found.reason)
+    assert tab.completionStatus.visible and found.details["Restored"] in tab.completionStatus.text
+
+
+def test_a_completion_of_a_misshapen_bone_is_doubted_with_the_reason(ready, tab, knee_model, tmp_path):
+    partial = slicer.modules.models.logic().AddModel(tab.logic.showShape(knee_model)[0].GetPolyData())
+    user.transform(partial, matrix=np.diag([1.2, 0.85, 1, 1]))
+    user.choose(tab.partialBox, partial)
+    user.choose(tab.sideBox, "Right")
+    user.press(tab.completeButton)
+    user.wait_for_job(ready)
+    reason, shown = tab.logic.completion(slicer.util.getNode("* completed")).reason, tab.completionStatus.text
+    assert reason and shown.startswith(f"Review: {reason}") and shown.count(reason) == 1
+    user.reopen_scene(tmp_path / "scene.mrb")
+    assert tab.completionStatus.text == shown
+    user.choose(tab.partialBox, None)
+    assert not tab.completionStatus.visible

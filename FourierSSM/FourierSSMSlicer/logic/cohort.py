@@ -15,7 +15,7 @@ from FourierSSMLib.core.errors import InputError
 from FourierSSMLib.files.cases import read_cases
 from FourierSSMLib.files.inputs import existing_file
 from FourierSSMLib.files.label_maps import read_label_map
-from FourierSSMLib.files.landmarks import read_landmarks
+from FourierSSMLib.files.landmarks import read_landmarks, read_points
 from FourierSSMLib.files.output import atomic, scratch_folder
 from FourierSSMLib.files.provenance import Standing, digest
 from FourierSSMLib.files.scans import read_scan, read_volumes
@@ -33,6 +33,7 @@ from ..scene import display
 from ..scene.frame import WORLD, addScan, scanOf
 from ..scene.links import link, linked, linkedTo, remove, setVisible, unusedName
 from ..scene.segments import fingerprint
+from .clicks import arePointers
 from .edits import isOutdated, trace
 from .loading import loadModel, whileUnchanged
 from .record import ATTRIBUTE, Record, isEdited, isSaved, scanUnder
@@ -77,9 +78,11 @@ class CohortLogic:
         scan = read_scan(case.images[0], case.covariates.get("series") or None)
         if scan.other_blocks:
             scan = scan.block_at(read_label_map(case.segmentation).grid.corners)
-        landmarks = read_landmarks(case.landmarks, list(loaded.hints)) if case.landmarks else {}
+        landmarks = dict(read_points(case.landmarks)) if case.landmarks else {}
+        if case.landmarks and not arePointers(loaded, landmarks):
+            landmarks = read_landmarks(case.landmarks, list(loaded.hints))
         files = zip(loaded.structures, files_of(case.segmentation, loaded.structures)[2:], strict=True)
-        surfaces = {structure.name: display.readSurface(file) for structure, file in files}
+        surfaces = {structure.name: display.readSurfaceIfAny(file) for structure, file in files}
         node = slicer.modules.segmentations.logic().LoadSegmentationFromFile(str(case.segmentation))
         if node is None:
             raise InputError(f"{case.segmentation}: cannot be read as a segmentation")

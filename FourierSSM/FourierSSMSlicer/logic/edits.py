@@ -56,6 +56,11 @@ def measureSegments(node: slicer.vtkMRMLSegmentationNode) -> Measures:
     return _measured(indexedOf(node, record.structures, NodeSpace.of(node)), record)
 
 
+def asMeasured(indexed: Volume) -> Volume:
+    """Without stray islands and pin-holes."""
+    return tidied(indexed.cropped(bounds(indexed.voxels, 1)))
+
+
 def _measured(indexed: Volume, record: Record) -> Measures:
     """As `analyze` would measure these labels, and so without stray islands."""
     if not record.model:
@@ -63,7 +68,7 @@ def _measured(indexed: Volume, record: Record) -> Measures:
     model = loadModel(record.model)
     if [structure.name for structure in model.structures] != record.structures:
         raise InputError(f"{record.model}: is now a model of other structures")
-    reference = Reference(tidied(indexed.cropped(bounds(indexed.voxels, 1))))
+    reference = Reference(asMeasured(indexed))
     matched = cache(lambda: model.shape_of(LabelledCase(Case("", side=record.side), reference, None, ())))
     labels = StandardLabels.of(reference.labels)
     return model.anatomy.examine(Specimen(model.template, labels, record.side == "left", matched))

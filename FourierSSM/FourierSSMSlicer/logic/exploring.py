@@ -1,8 +1,9 @@
 """The shape model itself: its modes, what differs between groups, and what a partial shape lacks."""
 
+import json
 import tempfile
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +19,10 @@ from FourierSSMLib.files.surfaces import write_surface
 from FourierSSMLib.model.model import Model
 
 from ..dependencies import ensureInstalled
-from ..job import Steps, command, despiteFailedCases, job, keptOnSuccess
+from ..job import Said, Steps, command, despiteFailedCases, job, keptOnSuccess
 from ..scene import display
 from ..scene.frame import WORLD, NodeSpace
-from ..scene.links import addNode, link, linked, part, parts, remove
+from ..scene.links import PREFIX, addNode, link, linked, part, parts, remove
 from ..scene.segments import labelsOf, segmentNames
 from .loading import ModelSource, loadModel, whileUnchanged
 from .results import colourByUncertainty
@@ -29,7 +30,18 @@ from .results import colourByUncertainty
 DIFFERENCE_FILE = "difference.vtp"
 REPORT_FILE = "report.html"
 SIGNIFICANCE = 0.05
+COMPLETION = PREFIX + "completion"
 _readCases = whileUnchanged(read_cases)
+
+
+@dataclass(frozen=True)
+class Completion:
+    status: str
+    """ok or review."""
+    reason: str
+    details: dict[str, str]
+    """Such as the side, and how much was restored."""
+    notes: list[str]
 
 
 class ExploringLogic(ScriptedLoadableModuleLogic):
@@ -135,15 +147,30 @@ class ExploringLogic(ScriptedLoadableModuleLogic):
         with tempfile.TemporaryDirectory(prefix="FourierSSM-") as folder:
             partial, whole = _savePartial(partialNode, loadModel(model), Path(folder)), Path(folder, "whole.vtp")
             try:
-                yield from command("complete", Path(model), partial, output=whole, side=side, structure=structure)
+                said = yield from command(
+                    "complete", Path(model), partial, output=whole, side=side, structure=structure
+                )
             except InputError as error:
                 raise InputError(str(error).replace(str(partial), name)) from error
             mesh, arrays = display.readSurface(whole)
         node = addNode("vtkMRMLModelNode", f"{name} completed")
         link(node, "completes", partialNode)
+        node.SetAttribute(COMPLETION, json.dumps(asdict(_completion(said, str(partial), name))))
         display.setSurface(node, mesh, frame, **arrays)
         colourByUncertainty([node])
         return node
+
+    def completion(self, modelNode: slicer.vtkMRMLModelNode | None) -> Completion | None:
+        """How far to trust a completed shape. None for any other node, and for one from version 0.1."""
+        kept = modelNode.GetAttribute(COMPLETION) if modelNode else None
+        return Completion(**json.loads(kept)) if kept else None
+
+
+def _completion(said: Said, file: str, name: str) -> Completion:
+    reason = said.fields.get("Reason", "")
+    notes = [line.replace(file, name) for line in said.notes.splitlines() if not (reason and reason in line)]
+    details = {key: value for key, value in said.fields.items() if key not in ("Status", "Reason", "Saved as")}
+    return Completion(said.fields["Status"], reason, details, notes)
 
 
 def _savePartial(node: slicer.vtkMRMLModelNode | slicer.vtkMRMLSegmentationNode, model: Model, folder: Path) -> Path:

@@ -29,6 +29,7 @@ from FourierSSMLib.workflows.batch.rows import (
 from ..scene.frame import scanOf
 from ..scene.links import PREFIX, linked
 from ..scene.segments import fingerprint
+from .clicks import arePointers
 from .loading import ModelSource, loadModel
 
 ATTRIBUTE = PREFIX + "record"
@@ -64,6 +65,10 @@ class Record:
     """About the measures of those segments."""
     accepted: str = ""
     """The fingerprint that the user accepted in the scene. A batch keeps its own record of that."""
+    ends: list[tuple[str, list[float]]] = field(default_factory=list)
+    """Structures, each with a point of the slice that it was told to end on."""
+    isPointed: bool = False
+    """Whether `landmarks` only say where to look."""
 
     @classmethod
     def of(cls, segmentationNode: slicer.vtkMRMLSegmentationNode) -> "Record":
@@ -93,7 +98,7 @@ class Record:
         path = "" if isinstance(model, Model) else str(Path(model).absolute())
         names = [structure.name for structure in loadModel(model).structures]
         clicks = {name: position.tolist() for name, position in landmarks.items()}
-        return cls(path, names, *_identity(scan), clicks, options)
+        return cls(path, names, *_identity(scan), clicks, options, isPointed=arePointers(loadModel(model), clicks))
 
     def judged(self, row: Row) -> "Record":
         """With what a row of results.csv says of the result."""

@@ -10,7 +10,7 @@ from FourierSSMLib.anatomy.measures import Measures
 from FourierSSMLib.core.errors import InputError
 from FourierSSMLib.model.result import Result
 from FourierSSMLib.workflows.batch.rows import row_of
-from FourierSSMLib.workflows.review.places import doubtful_places
+from FourierSSMLib.workflows.review.places import DoubtfulPlace, doubtful_places
 
 from ..scene import display
 from ..scene.frame import NodeSpace
@@ -54,7 +54,7 @@ def showResult(node: slicer.vtkMRMLSegmentationNode, result: Result, record: Rec
 
 def showFit(node: slicer.vtkMRMLSegmentationNode, result: Result) -> None:
     """The fit's own surfaces and measures."""
-    surfaces = {name: display.unpacked(polydata) for name, polydata in result.surfaces.items()}
+    surfaces = {name: None if name in result.absent else display.unpacked(one) for name, one in result.surfaces.items()}
     showSurfaces(node, surfaces, NodeSpace.of(node))
     showMeasures(node, result.measurements)
     clearMarks(node)
@@ -64,9 +64,14 @@ def surfacePart(owner: slicer.vtkMRMLNode, number: int, name: str) -> slicer.vtk
     return part(owner, f"surface{number}", "vtkMRMLModelNode", f"{owner.GetName()} {name}")
 
 
-def showSurfaces(owner: slicer.vtkMRMLNode, surfaces: Mapping[str, display.Surface], frame: NodeSpace) -> None:
+def showSurfaces(owner: slicer.vtkMRMLNode, surfaces: Mapping[str, display.Surface | None], frame: NodeSpace) -> None:
+    """None is a structure that is absent."""
     nodes = []
-    for number, (name, (mesh, arrays)) in enumerate(surfaces.items()):
+    for number, (name, surface) in enumerate(surfaces.items()):
+        if surface is None:
+            remove(surfacePart(owner, number, name))
+            continue
+        mesh, arrays = surface
         nodes.append(surfacePart(owner, number, name))
         display.setSurface(nodes[-1], mesh, frame, **arrays)
         nodes[-1].SetDisplayVisibility(True)
@@ -85,7 +90,8 @@ def showContours(owner: slicer.vtkMRMLSegmentationNode, result: Result | None) -
     node = linked(owner, "contours")
     if result:
         node = part(owner, "contours", "vtkMRMLModelNode", f"{owner.GetName()} contours")
-        display.setContours(node, [stack for stack in result.contours.values() if len(stack)], NodeSpace.of(owner))
+        stacks = [stack for name, stack in result.contours.items() if len(stack) and name not in result.absent]
+        display.setContours(node, stacks, NodeSpace.of(owner))
         return node
     if node:
         remove(node)
@@ -104,9 +110,15 @@ def showLines(owner: slicer.vtkMRMLSegmentationNode, points: np.ndarray | None) 
     return lines
 
 
-def showNextDoubt(owner: slicer.vtkMRMLSegmentationNode, result: Result) -> slicer.vtkMRMLMarkupsFiducialNode:
+def doubtsOf(result: Result) -> dict[str, DoubtfulPlace]:
+    return {name: place for name, place in doubtful_places(result).items() if name not in result.absent}
+
+
+def showNextDoubt(
+    owner: slicer.vtkMRMLSegmentationNode, doubts: Mapping[str, DoubtfulPlace]
+) -> slicer.vtkMRMLMarkupsFiducialNode:
     """Mark the least certain place of all or, if one is marked already, that of the next structure."""
-    places = sorted(doubtful_places(result).items(), key=lambda named: -named[1].uncertainty_mm)
+    places = sorted(doubts.items(), key=lambda named: -named[1].uncertainty_mm)
     if not places:
         raise InputError(f"{owner.GetName()}: lies wholly outside its scan")
     earlier = linked(owner, "doubt")

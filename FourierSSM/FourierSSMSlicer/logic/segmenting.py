@@ -7,18 +7,18 @@ import numpy as np
 import slicer
 
 from FourierSSMLib.core.errors import InputError
-from FourierSSMLib.files.landmarks import landmarks_name, read_landmarks
-from FourierSSMLib.model.model import Model
 from FourierSSMLib.model.result import Result
 
 from ..scene import display
 from ..scene.frame import NodeSpace, scanOf
 from ..scene.links import link, linked, linkedTo, parts, setVisible
 from ..scene.segments import labelsOf
+from .clicks import clicksOf, hintsOf
+from .corrections import Corrections, Role
 from .edits import isOutdated, measureSegments, trace
 from .loading import ModelSource, loadModel
 from .record import Record, isEdited, scanUnder
-from .results import addSegmentation, showContours, showFit, showLines, showNextDoubt, showResult
+from .results import addSegmentation, doubtsOf, showContours, showFit, showLines, showNextDoubt, showResult
 
 ALIKE_DICE = 0.97
 """Rounding alone can move a fit almost this far."""
@@ -34,8 +34,8 @@ class SegmentingLogic:
     def addLandmarks(
         self, model: ModelSource, volumeNode: slicer.vtkMRMLScalarVolumeNode
     ) -> slicer.vtkMRMLMarkupsFiducialNode:
-        """A list of the model's landmarks, named but not yet placed."""
-        names = dict.fromkeys(loadModel(model).hints)
+        """A list, named but not yet placed, of the model's landmarks or else of one point to say where to look."""
+        names = dict.fromkeys(hintsOf(loadModel(model)))
         node = display.addPoints(f"{volumeNode.GetName()} landmarks", names, NodeSpace.of(volumeNode))
         node.SetFixedNumberOfControlPoints(True)  # Slicer then leaves place mode after the last one.
         link(volumeNode, "landmarks", node)
@@ -57,7 +57,7 @@ class SegmentingLogic:
         nodes are used again; but if it has been edited, it is only hidden and the result is a new node.
         """
         loaded, scan, frame = loadModel(model), scanOf(volumeNode), NodeSpace.of(volumeNode)
-        record = Record.begin(model, scan, _landmarks(loaded, markupsNode, frame), side=side, search=search)
+        record = Record.begin(model, scan, clicksOf(loaded, markupsNode, frame), side=side, search=search)
         fit = loaded.segment(scan, record.landmarks or None, side=side, search=search)
         if replacing and not _isSameJob(replacing, volumeNode, record):
             replacing = None
@@ -94,7 +94,7 @@ class SegmentingLogic:
         }
 
     def surfaces(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> list[slicer.vtkMRMLModelNode]:
-        """One closed surface for each structure, coloured by uncertainty unless it follows an edit."""
+        """One closed surface for each structure that is there, coloured by uncertainty unless it follows an edit."""
         contours = linked(segmentationNode, "contours")
         return [node for node in parts(segmentationNode, "vtkMRMLModelNode") if node is not contours]
 
@@ -120,8 +120,18 @@ class SegmentingLogic:
             node = display.addPoints(f"{segmentationNode.GetName()} corrections", {}, NodeSpace.of(segmentationNode))
             node.GetDisplayNode().SetPointLabelsVisibility(False)
             node.GetDisplayNode().SetSelectedColor(0.2, 0.9, 0.4)
+            node.GetDisplayNode().SetColor(1.0, 0.6, 0.1)
             link(segmentationNode, "corrections", node)
         return linked(segmentationNode, "corrections")
+
+    def markEnd(self, segmentationNode: slicer.vtkMRMLSegmentationNode, structure: str, index: int) -> None:
+        """Make one of the correction points say that a structure ends on its slice. `correct` then moves the end."""
+        names, points = Record.of(segmentationNode).structures, self.corrections(segmentationNode)
+        if structure not in names:
+            raise InputError(f"{structure!r} is not one of this result's structures: {', '.join(names)}.")
+        if not 0 <= index < points.GetNumberOfControlPoints():
+            raise InputError(f"{points.GetName()}: has no point {index}")
+        replace(Role.of(points, index), structure=structure).giveTo(points, index)
 
     def correct(
         self, segmentationNode: slicer.vtkMRMLSegmentationNode, markupsNode: slicer.vtkMRMLMarkupsNode | None = None
@@ -133,8 +143,7 @@ class SegmentingLogic:
         if markupsNode:
             link(segmentationNode, "corrections", markupsNode)
         record, volumeNode = Record.of(segmentationNode), scanUnder(segmentationNode)
-        wanted = _corrections(segmentationNode, volumeNode)
-        if len(wanted) == len(record.corrections) and np.allclose(wanted, record.corrections, atol=1e-3):
+        if Corrections.placed(linked(segmentationNode, "corrections"), NodeSpace.of(volumeNode)).areIn(record):
             return segmentationNode
         return self._show(self._fit(segmentationNode), record, volumeNode, segmentationNode)
 
@@ -159,7 +168,7 @@ class SegmentingLogic:
 
     def showDoubt(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> slicer.vtkMRMLMarkupsFiducialNode:
         """Mark where the fit is least sure. Each further call moves the mark on to the next structure."""
-        return showNextDoubt(segmentationNode, self._result(segmentationNode))
+        return showNextDoubt(segmentationNode, doubtsOf(self._result(segmentationNode)))
 
     def _fit(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> Result:
         record, scan = Record.of(segmentationNode), scanOf(scanUnder(segmentationNode))
@@ -171,7 +180,7 @@ class SegmentingLogic:
         return self._latest[1]
 
     def _result(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> Result:
-        return _corrected(self._fit(segmentationNode), Record.of(segmentationNode).corrections)
+        return Corrections.keptIn(Record.of(segmentationNode)).appliedTo(self._fit(segmentationNode))
 
     def _show(
         self,
@@ -180,38 +189,17 @@ class SegmentingLogic:
         volumeNode: slicer.vtkMRMLScalarVolumeNode,
         previous: slicer.vtkMRMLSegmentationNode | None,
     ) -> slicer.vtkMRMLSegmentationNode:
-        points = _corrections(previous, volumeNode)
-        result, node = _corrected(fit, points), previous
+        corrections = Corrections.placed(linked(previous, "corrections"), NodeSpace.of(volumeNode))
+        result, node = corrections.appliedTo(fit), previous
         # A batch's file may hold edits that were saved on an earlier day.
         if previous is None or isEdited(previous) or Record.of(previous).file:
             node = addSegmentation(volumeNode, f"{volumeNode.GetName()} segmentation")
             link(node, "corrections", linked(previous, "corrections"))
             if previous:
                 setVisible(previous, False)
-        showResult(node, result, replace(record, corrections=points))
+        showResult(node, result, corrections.addedTo(record))
         self._latest = node, fit
         return node
-
-
-def _landmarks(model: Model, markupsNode: slicer.vtkMRMLMarkupsNode | None, frame: NodeSpace) -> dict[str, np.ndarray]:
-    points = frame.pointsOf(markupsNode)
-    if markupsNode is None or not points:
-        return {}
-    try:
-        return read_landmarks(points, list(model.hints))
-    except InputError as error:
-        raise InputError(str(error).replace(landmarks_name(points), markupsNode.GetName(), 1)) from error
-
-
-def _corrections(
-    segmentationNode: slicer.vtkMRMLSegmentationNode | None, volumeNode: slicer.vtkMRMLScalarVolumeNode
-) -> list[list[float]]:
-    points = NodeSpace.of(volumeNode).pointsOf(linked(segmentationNode, "corrections"))
-    return [position.tolist() for position in points.values()]
-
-
-def _corrected(fit: Result, points: list[list[float]]) -> Result:
-    return fit.corrected(np.array(points)) if points else fit
 
 
 def _areAlike(one: np.ndarray, other: np.ndarray) -> bool:

@@ -60,7 +60,7 @@ class TrainingLogic:
         path = Path(modelPath).absolute()
         with keptOnSuccess(path.with_name(f"{path.stem}-cases")) as folder:
             table, chosen = yield from self._onDisk(cases, structures, folder)
-            notes = yield from command("build", table, output=path, structure=chosen, **options)
+            notes = (yield from command("build", table, output=path, structure=chosen, **options)).notes
         return Built(path, table, notes)
 
     def startRebuild(self, modelPath: str | Path, table: str | Path) -> Job[Built]:
@@ -144,7 +144,7 @@ def _save(node: slicer.vtkMRMLSegmentationNode, structures: Sequence[Structure],
     frame, scan = NodeSpace.of(volumeNode or node), scanOf(volumeNode) if volumeNode else None
     landmarks = frame.pointsOf(linked(volumeNode, "landmarks"))
     if record:
-        landmarks = {name: np.array(position) for name, position in record.landmarks.items()}
+        landmarks = {name: np.array(position) for name, position in record.landmarks.items() if not record.isPointed}
     case = Case(
         caseID,
         (folder / "scan.nrrd",) if scan else (),

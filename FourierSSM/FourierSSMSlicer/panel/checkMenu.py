@@ -6,6 +6,7 @@ from collections.abc import Callable
 import qt
 
 from .form import Form
+from .widgets import literal
 
 
 class CheckMenu:
@@ -27,20 +28,15 @@ class CheckMenu:
     def refresh(self) -> None:
         if (names := self._offered()) != list(self._actions):
             self._menu.clear()
-            self._actions = {name: self._menu.addAction(_literal(name)) for name in names}
+            self._actions = {name: self._menu.addAction(literal(name)) for name in names}
             for action in self._actions.values():
                 action.checkable = True
                 self._form.whenChanged(action, "toggled(bool)", self._store)
         ticked = self.ticked()
         for name, action in self._actions.items():
             action.checked = name in ticked
-        self.button.text = _literal(", ".join(ticked)) or "Nothing"
+        self.button.text = literal(", ".join(ticked)) or "Nothing"
 
     def _store(self) -> None:
         ticked = [name for name, action in self._actions.items() if action.checked]
         self._form.session.settings[self._key] = json.dumps(ticked)
-
-
-def _literal(text: str) -> str:
-    """Qt takes a single & for a keyboard shortcut."""
-    return text.replace("&", "&&")

@@ -7,14 +7,14 @@ import slicer
 from FourierSSMLib.files.inputs import existing_file
 
 from ..logic.exploring import DIFFERENCE_FILE, REPORT_FILE
-from ..scene.links import linked
+from ..scene.links import linked, linkedTo
 from . import views
 from .checkMenu import CheckMenu
 from .form import TABLES, Form, obstacle, require
 from .modeSliders import ModeSliders
 from .segmentTab import SIDES
 from .session import Session
-from .widgets import note, row, say
+from .widgets import CAUTION, GOOD, note, row, say
 
 SIZE = "size"
 """What `--adjust` takes besides a column."""
@@ -60,13 +60,26 @@ class ExploreTab:
         self.sideBox = completion.add(completion.choice("partialSide", "Left or right.", SIDES), "Side")
         tip = "Add the likeliest whole shape, coloured by uncertainty."
         self.completeButton = completion.add(completion.button("Complete", tip, self._complete, self._canComplete))
+        self.completionStatus = completion.add(note())
 
     def refresh(self) -> None:
         self.form.refresh()
         self.modes.refresh()
         self.adjust.refresh()
+        self._showCompletion()
         missing = obstacle(lambda: self._output("summary.txt"))
         say(self.summary, "" if missing else self._output("summary.txt").read_text("utf-8").strip())
+
+    def _showCompletion(self) -> None:
+        """Of the newest shape that completes the chosen one."""
+        shapes = linkedTo(self.settings.node("partial"), "completes", "vtkMRMLModelNode")
+        if (found := self.logic.completion(shapes[-1] if shapes else None)) is None:
+            say(self.completionStatus, "")
+            return
+        isOK = found.status == "ok"
+        verdict = "OK: nothing doubtful was found." if isOK else f"Review: {found.reason}"
+        details = ". ".join(f"{name}: {value}" for name, value in found.details.items())
+        say(self.completionStatus, "\n".join([verdict, details, *found.notes]), GOOD if isOK else CAUTION)
 
     def _columns(self) -> dict[str, str]:
         names: list[str] = []

@@ -4,8 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import qt
 import slicer
 
+from FourierSSMLib.files.cases import file_stem
+from FourierSSMLib.files.inputs import SURFACE_SUFFIXES
 from FourierSSMLib.workflows.batch.rows import ACCEPTED
 
 from ..logic.record import Record
@@ -13,11 +16,11 @@ from ..logic.training import Built
 from ..scene.display import rowsOf
 from ..scene.links import linked
 from . import views
+from .correctButtons import CorrectButtons
 from .form import WRITABLE_TABLES, Form, obstacle, require
 from .reviewButtons import ReviewButtons
 from .session import Session
-from .watch import Watch
-from .widgets import CAUTION, GOOD, Grid, note, plainName, row, say, soon
+from .widgets import CAUTION, GOOD, Grid, note, plainName, row, say
 
 
 class ResultBox:
@@ -30,16 +33,16 @@ class ResultBox:
             "What it would probably score against labels drawn like the training ones; 1 is perfect."
         )
         form.add(row(self.expected, self.review.doubtButton, self.review.acceptButton))
-        self.correctButton = form.button(
-            "Correct", "Click where the boundary should be; the surface refits at once.", self._toggleCorrecting
-        )
-        self.correctButton.checkable = True
-        self.undoButton = form.button("Undo point", "Take back the last correction.", self._undo, self._canUndo)
+        clicks = self.clicks = CorrectButtons(form, self.node, self.show)
+        self.correctButton, self.endButton, self.undoButton = clicks.correctButton, clicks.endButton, clicks.undoButton
         self.editButton = form.button(
             "Segment Editor", "Paint or erase by hand.", lambda: views.openEditor(self.node())
         )
-        form.add(row(self.correctButton, self.undoButton, self.editButton, even=True))
-        self.contoursBox = form.add(form.check("contours", "Show contours", "The Fourier stack.", self._showContours))
+        form.add(row(self.correctButton, self.endButton, self.undoButton, self.editButton, even=True))
+        form.add(clicks.hint)
+        self.contoursBox = form.check("contours", "Show contours", "The Fourier stack.", self._showContours)
+        self.exportButton = form.button("Export STL", "Save the segments, with your edits, as surfaces.", self._export)
+        form.add(row(self.contoursBox, self.exportButton))
         self.measures = Grid(7, lambda number: session.attempt(lambda: self._showMeasure(number)))
         self.measures.widget.toolTip = "Click a length or an angle to see where it was taken."
         form.add(self.measures.widget)
@@ -50,11 +53,6 @@ class ResultBox:
             "Add to training set", "Save this result, with your edits, as a case.", self._addCase, self._canAdd
         )
         form.add(row(self.tableEdit, self.addButton), "Case table")
-
-        # Dragging refits when the point is let go. The timer takes the refit out of the mouse's event.
-        self._refitTimer, points = soon(lambda: session.attempt(self._refit, asked=False)), slicer.vtkMRMLMarkupsNode
-        events = [points.PointPositionDefinedEvent, points.PointPositionUndefinedEvent, points.PointRemovedEvent]
-        self._watch = Watch([*events, points.PointEndInteractionEvent], lambda: self._refitTimer.start())
 
     def node(self) -> slicer.vtkMRMLSegmentationNode | None:
         return self.logic.resultFor(self._scan())
@@ -68,7 +66,7 @@ class ResultBox:
 
     def refresh(self) -> None:
         node = self.node()
-        self._watch.follow(self._corrections())
+        self.clicks.follow()
         self.form.widget.visible = node is not None and not obstacle(lambda: Record.of(node))
         if self.form.widget.isHidden():
             return
@@ -76,42 +74,30 @@ class ResultBox:
         record = Record.current(node)
         say(self.status, _verdict(record), GOOD if record.status == "ok" else CAUTION)
         say(self.expected, _estimate(record.expectedDice or {}, named=len(record.structures) > 1))
-        self.correctButton.checked = views.isPlacing(self._corrections())
+        self.clicks.refresh()
         self.measures.show([cells | {"measure": plainName(cells["measure"])} for cells in self._measures()])
 
     def close(self) -> None:
-        self._watch.follow(None)
-        self._refitTimer.stop()
-
-    def _corrections(self) -> slicer.vtkMRMLMarkupsNode | None:
-        return linked(self.node(), "corrections")
+        self.clicks.close()
 
     def _measures(self) -> list[dict[str, str]]:
         return rowsOf(self.logic.measures(self.node()))
 
-    def _toggleCorrecting(self) -> None:
-        if views.isPlacing(self._corrections()):
-            views.stopPlacing()
-        else:
-            views.startPlacing(self.logic.corrections(self.node()))
-            self._watch.follow(self._corrections())
-
-    def _refit(self) -> None:
-        if previous := self.node():
-            self.show(self.logic.correct(previous), previous)
-            self.session.refreshSoon()
-
-    def _canUndo(self) -> None:
-        points = self._corrections()
-        require(points and points.GetNumberOfDefinedControlPoints(), "There is no correction point.")
-
-    def _undo(self) -> None:
-        if points := self._corrections():
-            points.RemoveNthControlPoint(
-                points.GetNthControlPointIndexByPositionStatus(
-                    points.GetNumberOfDefinedControlPoints() - 1, points.PositionDefined
-                )
-            )
+    def _export(self) -> None:
+        node = self.node()
+        suggested = Path(self.settings["exportFolder"], f"{file_stem(linked(node, 'scan').GetName())}.stl")
+        chosen = qt.QFileDialog.getSaveFileName(self.form.widget, "Export STL", str(suggested), "Surfaces (*.stl)")
+        if not chosen:
+            return
+        path = Path(chosen if chosen.lower().endswith(SURFACE_SUFFIXES) else f"{chosen}.stl")
+        # The dialog has asked only about the name that was typed.
+        taken = [file.name for file in self.logic.exportFiles(node, path) if file.exists() and file != Path(chosen)]
+        if taken and not slicer.util.confirmYesNoDisplay(f"Replace {', '.join(taken)}?"):
+            return
+        with slicer.util.WaitCursor():
+            files = self.logic.exportSurfaces(node, path, overwrite=True)
+        self.settings["exportFolder"] = path.parent
+        self.session.tell(f"Saved {', '.join(file.name for file in files)} in {path.parent}")
 
     def _showContours(self) -> None:
         self.logic.showContours(self.node(), self.contoursBox.checked)

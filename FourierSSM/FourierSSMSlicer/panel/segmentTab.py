@@ -2,6 +2,7 @@
 
 import slicer
 
+from ..logic.clicks import arePointers, hintsOf
 from ..scene.frame import NodeSpace, isPlaced, scanOf
 from ..scene.links import link, linked
 from . import views
@@ -30,7 +31,10 @@ class SegmentTab:
             "None: find it automatically",
         )
         self.placeButton = form.button(
-            "Place", "Click the model's landmarks in the views, one after another.", self._place, self._canPlace
+            "Place",
+            "Click the model's landmarks in the views or, if it has none, where to look.",
+            self._place,
+            self._canPlace,
         )
         self.placeButton.checkable = True
         form.add(self.scanBox, "Scan")
@@ -109,9 +113,11 @@ class SegmentTab:
     def _hint(self) -> str:
         if obstacle(self.session.model) or not self._unplaced():
             return ""
-        hints, name = self.session.model().hints, self._unplaced()[0]
+        hints, name = hintsOf(self.session.model()), self._unplaced()[0]
         if name not in hints:
             return ""
+        if not self.session.model().hints:
+            return f"Click once to say where to look: {hints[name].lower()}."
         return (
             f"Click {name} ({list(hints).index(name) + 1} of {len(hints)}): {hints[name][:1].lower()}{hints[name][1:]}"
         )
@@ -122,14 +128,14 @@ class SegmentTab:
             views.stopPlacing()
             return
         earlier, unplaced = self.landmarks(), self._unplaced()
-        if not unplaced or not set(unplaced) <= set(self.session.model().hints):
+        if not unplaced or not set(unplaced) <= set(hintsOf(self.session.model())):
             self.logic.addLandmarks(self.settings["model"], self.scan())
             if earlier:
                 earlier.SetDisplayVisibility(False)
         views.startPlacing(self.landmarks())
 
     def _canPlace(self) -> None:
-        require(self.session.model().hints, "This model has no landmarks.")
+        self.session.model()
         scanOf(self.scan())
 
     def _canApply(self) -> None:
@@ -137,4 +143,5 @@ class SegmentTab:
         scanOf(self.scan())
         placed = NodeSpace.of(self.scan()).pointsOf(self.landmarks())
         missing = ", ".join(self._unplaced() or list(names)[len(placed) :])
-        require(not placed or len(placed) >= len(names), f"Still to place: {missing}. Or set Landmarks to None.")
+        isEnough = len(placed) >= len(names) or arePointers(self.session.model(), placed)
+        require(not placed or isEnough, f"Still to place: {missing}. Or set Landmarks to None.")

@@ -26,6 +26,11 @@ def say(label: qt.QLabel, text: str, colour: str = "") -> None:
     label.visible = bool(text)
 
 
+def literal(text: str) -> str:
+    """Qt takes a single & for a keyboard shortcut."""
+    return text.replace("&", "&&")
+
+
 def row(first: qt.QWidget, *others: qt.QWidget, even: bool = False) -> qt.QWidget:
     """Side by side. The first takes the spare width, unless `even`."""
     widget = qt.QWidget()

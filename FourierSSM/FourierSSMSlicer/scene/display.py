@@ -43,12 +43,21 @@ def setSurface(node: slicer.vtkMRMLModelNode, mesh: Mesh, frame: NodeSpace, **po
 
 def readSurface(path: Path) -> Surface:
     """One of the library's own .vtp files, with its points and their arrays just as they were written."""
+    if (surface := readSurfaceIfAny(path)) is None:
+        raise InputError(f"{path}: holds no surface")
+    return surface
+
+
+def readSurfaceIfAny(path: Path) -> Surface | None:
+    """None for a sound file without points, as an absent structure has."""
     reader = vtk.vtkXMLPolyDataReader()
     reader.SetFileName(str(existing_file(path)))
     reader.Update()
-    if not reader.GetOutput().GetNumberOfPolys():
-        raise InputError(f"{path}: holds no surface")
-    return unpacked(reader.GetOutput())
+    if reader.GetOutput().GetNumberOfPolys():
+        return unpacked(reader.GetOutput())
+    if reader.GetNumberOfPieces() and not reader.GetNumberOfPoints():
+        return None
+    raise InputError(f"{path}: holds no surface")
 
 
 def unpacked(polydata: vtk.vtkPolyData) -> Surface:

@@ -80,7 +80,7 @@ class NodeSpace:
         """The placed points by label. Where labels repeat they mean nothing, and become Slicer's defaults."""
         if markupsNode is None or not markupsNode.GetNumberOfDefinedControlPoints():
             return {}
-        placed = [index for index in range(markupsNode.GetNumberOfControlPoints()) if isPlaced(markupsNode, index)]
+        placed = placedIndices(markupsNode)
         labels = [markupsNode.GetNthControlPointLabel(index) for index in placed]
         if len(set(labels)) < len(labels):
             labels = [f"F-{index + 1}" for index in placed]
@@ -99,6 +99,11 @@ WORLD = NodeSpace(FLIP, FLIP)
 def isPlaced(markupsNode: slicer.vtkMRMLMarkupsNode, index: int) -> bool:
     """Unplaced points, and the one that follows the mouse, still have coordinates."""
     return markupsNode.GetNthControlPointPositionStatus(index) == markupsNode.PositionDefined
+
+
+def placedIndices(markupsNode: slicer.vtkMRMLMarkupsNode | None) -> list[int]:
+    count = markupsNode.GetNumberOfControlPoints() if markupsNode else 0
+    return [index for index in range(count) if isPlaced(markupsNode, index)]
 
 
 def scanOf(volumeNode: slicer.vtkMRMLScalarVolumeNode | None) -> Volume:
