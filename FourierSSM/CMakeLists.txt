@@ -7,6 +7,7 @@ slicerMacroBuildScriptedModule(
     FourierSSMSlicer/dependencies.py
     FourierSSMSlicer/job.py
     FourierSSMSlicer/logic/__init__.py
+    FourierSSMSlicer/logic/cine.py
     FourierSSMSlicer/logic/clicks.py
     FourierSSMSlicer/logic/cohort.py
     FourierSSMSlicer/logic/corrections.py
@@ -14,6 +15,7 @@ slicerMacroBuildScriptedModule(
     FourierSSMSlicer/logic/edits.py
     FourierSSMSlicer/logic/exploring.py
     FourierSSMSlicer/logic/exporting.py
+    FourierSSMSlicer/logic/frames.py
     FourierSSMSlicer/logic/loading.py
     FourierSSMSlicer/logic/record.py
     FourierSSMSlicer/logic/results.py
@@ -25,6 +27,7 @@ slicerMacroBuildScriptedModule(
     FourierSSMSlicer/panel/caseSource.py
     FourierSSMSlicer/panel/checkList.py
     FourierSSMSlicer/panel/checkMenu.py
+    FourierSSMSlicer/panel/cineSummary.py
     FourierSSMSlicer/panel/correctButtons.py
     FourierSSMSlicer/panel/editFollower.py
     FourierSSMSlicer/panel/exploreTab.py
@@ -43,6 +46,7 @@ slicerMacroBuildScriptedModule(
     FourierSSMSlicer/scene/frame.py
     FourierSSMSlicer/scene/links.py
     FourierSSMSlicer/scene/segments.py
+    FourierSSMSlicer/scene/sequences.py
     FourierSSMSlicer/selfTest.py
   RESOURCES
     Resources/Icons/FourierSSM.png

@@ -46,7 +46,7 @@ class FourierSSM(ScriptedLoadableModule):
         super().__init__(parent)
         parent.title = "FourierSSM"
         parent.categories = ["Segmentation"]
-        parent.dependencies = ["Colors", "Markups", "Models", "Plots", "Segmentations"]
+        parent.dependencies = ["Colors", "Markups", "Models", "Plots", "Segmentations", "Sequences"]
         parent.contributors = ["The FourierSSM contributors"]
         parent.helpText = HELP
         parent.acknowledgementText = ACKNOWLEDGEMENT

@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import wraps
@@ -23,11 +24,14 @@ from typing import Any, Generic, ParamSpec, TypeVar
 
 import FourierSSMLib
 from FourierSSMLib.core.errors import InputError
+from FourierSSMLib.core.progress import Progress
 
 PROGRAM = ("-u", "-m", "FourierSSMLib")
 """What Python is told to run."""
 GRACE_SECONDS = 0.5
 """How long a job's processes are given to end."""
+TURN_SECONDS = 0.08
+"""Slicer keeps the interpreter's lock while it is idle, so a thread gets on only while a step waits for it."""
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -94,6 +98,27 @@ def job(steps: Callable[P, Steps[T]]) -> Callable[P, Job[T]]:
         return Job(steps(*args, **kwargs))
 
     return start
+
+
+def inThread(work: Callable[[Progress], T]) -> Steps[T]:
+    """For work whose result must stay in memory. It may not touch the scene, and a cancel ends it at a report."""
+    status, isWanted = Status("Fitting"), True
+
+    def report(step: str, done: int, total: int) -> None:
+        nonlocal status
+        if not isWanted:
+            raise CancelledError
+        status = Status(step, done, total)
+
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(work, report)
+    try:
+        while wait([future], TURN_SECONDS).not_done:
+            yield status
+    finally:
+        isWanted = False
+        pool.shutdown(wait=False)
+    return future.result()
 
 
 def command(name: str, *inputs: Path, output: Path, **options: Any) -> Steps[Said]:

@@ -99,6 +99,7 @@ def _add_modules(app):
         "Plots": slicer.vtkSlicerPlotsLogic(),
         "RemoteIO": slicer.vtkMRMLRemoteIOLogic(),
         "Segmentations": slicer.vtkSlicerSegmentationsModuleLogic(),
+        "Sequences": slicer.vtkSlicerSequencesLogic(),
         "Tables": slicer.vtkSlicerTablesLogic(),
         "Volumes": slicer.vtkSlicerVolumesLogic(),
     }

@@ -74,13 +74,13 @@ def test_an_absent_structure_has_no_surface_doubt_or_file(panel, monkeypatch, sa
 
 
 def test_an_end_is_clicked_kept_through_apply_and_a_saved_scene_and_undone(panel, tmp_path):
+    from FourierSSMSlicer.scene.frame import scanOf
+
     volume, box = opened(panel, "heart"), panel.segment.result
     user.press(panel.segment.applyButton)
 
     def mask():
         return user.mask_of(box.node(), panel.segment.scan(), "right_ventricle")
-
-    from FourierSSMSlicer.scene.frame import scanOf
 
     before = mask()
     last = slices_reached(before)[-2]

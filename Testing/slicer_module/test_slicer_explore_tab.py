@@ -97,11 +97,10 @@ def test_a_partial_surface_is_completed_where_it_lies(ready, tab, knee_model):
     assert tab.completionStatus.visible and found.details["Restored"] in tab.completionStatus.text
 
 
-def test_a_completion_of_a_misshapen_bone_is_doubted_with_the_reason(ready, tab, knee_model, tmp_path):
+def test_a_completion_on_the_wrong_side_is_doubted_with_the_reason(ready, tab, knee_model, tmp_path):
     partial = slicer.modules.models.logic().AddModel(tab.logic.showShape(knee_model)[0].GetPolyData())
-    user.transform(partial, matrix=np.diag([1.2, 0.85, 1, 1]))
     user.choose(tab.partialBox, partial)
-    user.choose(tab.sideBox, "Right")
+    user.choose(tab.sideBox, "Left")
     user.press(tab.completeButton)
     user.wait_for_job(ready)
     reason, shown = tab.logic.completion(slicer.util.getNode("* completed")).reason, tab.completionStatus.text

@@ -35,6 +35,7 @@ from ..scene.links import link, linked, linkedTo, remove, setVisible, unusedName
 from ..scene.segments import fingerprint
 from .clicks import arePointers
 from .edits import isOutdated, trace
+from .frames import acceptFrames, framesOf
 from .loading import loadModel, whileUnchanged
 from .record import ATTRIBUTE, Record, isEdited, isSaved, scanUnder
 from .results import adopt, showMeasures, showSurfaces
@@ -131,6 +132,9 @@ class CohortLogic:
     def acceptResult(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> None:
         """Record that you have checked a result as it is now: in its batch, after saving it, or else in the scene."""
         record, file = Record.of(segmentationNode), _batchFile(linked(segmentationNode, "scan"))
+        if frames := framesOf(segmentationNode):
+            acceptFrames(frames)
+            return
         if not file:
             replace(record, accepted=fingerprint(segmentationNode)).storeOn(segmentationNode)
             return

@@ -60,7 +60,8 @@ class Corrections:
     def areIn(self, record: Record) -> bool:
         names, places = self._listed()
         keptNames, keptPlaces = Corrections.keptIn(record)._listed()
-        return names == keptNames and np.allclose(places, keptPlaces, atol=SAME_PLACE_MM)
+        isAsLong = len(places) == len(keptPlaces)
+        return names == keptNames and isAsLong and np.allclose(places, keptPlaces, atol=SAME_PLACE_MM)
 
     def appliedTo(self, fit: Result) -> Result:
         """Ends first, as the command line has it."""

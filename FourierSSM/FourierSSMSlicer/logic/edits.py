@@ -1,5 +1,6 @@
 """Taking a result's surfaces and measures from its segments, once the user has edited them."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
@@ -34,11 +35,11 @@ def isOutdated(node: slicer.vtkMRMLSegmentationNode) -> bool:
 def trace(node: slicer.vtkMRMLSegmentationNode) -> None:
     """Make the surfaces and measures those of the segments. If that cannot be done, none from before is left."""
     record, indexed = Record.of(node), None
-    try:
+    measures = remeasured(
+        node, NodeSpace.of(node), [row["measure"] for row in display.rowsOf(linked(node, "measures"))]
+    )
+    with suppress(InputError):
         indexed = indexedOf(node, record.structures, NodeSpace.of(node))
-        measures = _measured(indexed, record)
-    except (InputError, ImportError) as error:  # A few measures take a package that Slicer may not have yet.
-        measures = Measures.missing([row["measure"] for row in display.rowsOf(linked(node, "measures"))], str(error))
     for number, name in enumerate(record.structures):
         surface = surfacePart(node, number, name)
         if indexed is None or not (mask := indexed.voxels == number + 1).any():
@@ -49,6 +50,15 @@ def trace(node: slicer.vtkMRMLSegmentationNode) -> None:
     showMeasures(node, measures)
     clearMarks(node)
     replace(record, traced=fingerprint(node), editDoubts=list(measures.concerns)).storeOn(node)
+
+
+def remeasured(node: slicer.vtkMRMLSegmentationNode, space: NodeSpace, columns: list[str]) -> Measures:
+    """Of the segments. If that cannot be done, `columns` are missing, with the reason."""
+    record = Record.of(node)
+    try:
+        return _measured(indexedOf(node, record.structures, space), record)
+    except (InputError, ImportError) as error:  # A few measures take a package that Slicer may not have yet.
+        return Measures.missing(columns, str(error))
 
 
 def measureSegments(node: slicer.vtkMRMLSegmentationNode) -> Measures:

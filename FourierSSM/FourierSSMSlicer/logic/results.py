@@ -33,17 +33,17 @@ def adopt(node: slicer.vtkMRMLSegmentationNode, volumeNode: slicer.vtkMRMLScalar
     link(node, "scan", volumeNode)
     node.GetDisplayNode().SetOpacity2DFill(0.2)
     node.GetDisplayNode().SetSliceIntersectionThickness(2)
-    _followScan(node)
+    followScan(node)
 
 
-def _followScan(node: slicer.vtkMRMLSegmentationNode) -> None:
+def followScan(node: slicer.vtkMRMLSegmentationNode) -> None:
     # In this order, or the grid would include the transform, and saving would resample the segments onto it.
     node.SetAndObserveTransformNodeID(linked(node, "scan").GetTransformNodeID())
     node.SetReferenceImageGeometryParameterFromVolumeNode(linked(node, "scan"))
 
 
 def showResult(node: slicer.vtkMRMLSegmentationNode, result: Result, record: Record) -> None:
-    _followScan(node)
+    followScan(node)
     frame = NodeSpace.of(node)
     node.SetDisplayVisibility(True)
     setSegments(node, result.indexed, result.model.structures, frame)

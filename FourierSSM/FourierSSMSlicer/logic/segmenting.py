@@ -59,6 +59,9 @@ class SegmentingLogic:
         loaded, scan, frame = loadModel(model), scanOf(volumeNode), NodeSpace.of(volumeNode)
         record = Record.begin(model, scan, clicksOf(loaded, markupsNode, frame), side=side, search=search)
         fit = loaded.segment(scan, record.landmarks or None, side=side, search=search)
+        if replacing and linked(replacing, "frames"):  # One frame's fit may not take the place of a cine's.
+            setVisible(replacing, False)
+            replacing = None
         if replacing and not _isSameJob(replacing, volumeNode, record):
             replacing = None
         link(volumeNode, "landmarks", markupsNode)

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import TypeAlias
 
 import qt
 import slicer
 
+from ..logic.frames import framesOf
 from ..logic.record import Record
 from ..scene.frame import placedIndices
 from ..scene.links import linked
@@ -14,7 +16,7 @@ from .form import Form, require
 from .watch import Watch
 from .widgets import literal, note, say, soon
 
-Node = slicer.vtkMRMLSegmentationNode
+Node: TypeAlias = slicer.vtkMRMLSegmentationNode
 
 
 class CorrectButtons:
@@ -33,6 +35,7 @@ class CorrectButtons:
         self.hint = note()
         self._offered: list[str] = []
         self._ending, self._countBefore = "", 0
+        self._isRefitDue = False
 
         # Dragging refits when the point is let go. The timer takes the refit out of the mouse's event.
         self._refitTimer = soon(lambda: self._session.attempt(self._refit, asked=False))
@@ -42,6 +45,9 @@ class CorrectButtons:
 
     def follow(self) -> None:
         self._watch.follow(self._points())
+        if self._isRefitDue and not self._session.job:
+            self._isRefitDue = False
+            self._refitTimer.start()
 
     def refresh(self) -> None:
         isPlacing = views.isPlacing(self._points())
@@ -58,6 +64,7 @@ class CorrectButtons:
     def close(self) -> None:
         self._watch.follow(None)
         self._refitTimer.stop()
+        self._isRefitDue = False
 
     def _offer(self, structure: str) -> None:
         action = self._menu.addAction(literal(structure))
@@ -73,6 +80,8 @@ class CorrectButtons:
             self._startPlacing()
 
     def _startPlacing(self, ending: str = "") -> None:
+        if frames := framesOf(self._node()):
+            frames.browser.SetPlaybackActive(False)
         views.startPlacing(self._logic.corrections(self._node()))
         self._ending, self._countBefore = ending, len(placedIndices(self._points()))
         self.follow()
@@ -85,7 +94,13 @@ class CorrectButtons:
             self._logic.markEnd(previous, self._ending, placed[-1])
             self._ending = ""
             views.stopPlacing()
-        self._show(self._logic.correct(previous), previous)
+        if not framesOf(previous):
+            self._show(self._logic.correct(previous), previous)
+            return
+        self._logic.assignFrames(previous)  # Now, because the user may move on while this waits for its turn.
+        self._isRefitDue = self._session.job is not None
+        if not self._isRefitDue:
+            self._session.run(self._logic.startCineCorrection(previous), lambda node: self._show(node, previous))
 
     def _canUndo(self) -> None:
         require(placedIndices(self._points()), "There is no correction point.")

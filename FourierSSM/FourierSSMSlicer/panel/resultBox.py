@@ -11,11 +11,13 @@ from FourierSSMLib.files.cases import file_stem
 from FourierSSMLib.files.inputs import SURFACE_SUFFIXES
 from FourierSSMLib.workflows.batch.rows import ACCEPTED
 
-from ..logic.record import Record
+from ..logic.frames import framesOf
+from ..logic.record import Record, isEdited
 from ..logic.training import Built
 from ..scene.display import rowsOf
 from ..scene.links import linked
 from . import views
+from .cineSummary import CineSummary
 from .correctButtons import CorrectButtons
 from .form import WRITABLE_TABLES, Form, obstacle, require
 from .reviewButtons import ReviewButtons
@@ -32,6 +34,8 @@ class ResultBox:
         self.expected.toolTip = (
             "What it would probably score against labels drawn like the training ones; 1 is perfect."
         )
+        self.cine = CineSummary(form, self.node)
+        form.add(self.cine.line)
         form.add(row(self.expected, self.review.doubtButton, self.review.acceptButton))
         clicks = self.clicks = CorrectButtons(form, self.node, self.show)
         self.correctButton, self.endButton, self.undoButton = clicks.correctButton, clicks.endButton, clicks.undoButton
@@ -42,7 +46,7 @@ class ResultBox:
         form.add(clicks.hint)
         self.contoursBox = form.check("contours", "Show contours", "The Fourier stack.", self._showContours)
         self.exportButton = form.button("Export STL", "Save the segments, with your edits, as surfaces.", self._export)
-        form.add(row(self.contoursBox, self.exportButton))
+        form.add(row(self.contoursBox, self.cine.curveButton, self.exportButton))
         self.measures = Grid(7, lambda number: session.attempt(lambda: self._showMeasure(number)))
         self.measures.widget.toolTip = "Click a length or an angle to see where it was taken."
         form.add(self.measures.widget)
@@ -59,14 +63,16 @@ class ResultBox:
 
     def show(self, node: slicer.vtkMRMLSegmentationNode, previous: slicer.vtkMRMLSegmentationNode | None) -> None:
         """Take up a result that has just been made."""
-        if self.settings["contours"] and not linked(node, "contours") and len(self.session.model().template.contours):
+        needsContours = self.settings["contours"] and not linked(node, "contours") and not framesOf(node)
+        if needsContours and len(self.session.model().template.contours):
             self.logic.showContours(node)
-        if previous and previous is not node and self.logic.isEdited(previous):
+        if previous and previous is not node and _hasEdits(previous):
             self.session.tell(f"Your edits are kept in '{previous.GetName()}'. The new result is '{node.GetName()}'.")
 
     def refresh(self) -> None:
         node = self.node()
         self.clicks.follow()
+        self.cine.follow()
         self.form.widget.visible = node is not None and not obstacle(lambda: Record.of(node))
         if self.form.widget.isHidden():
             return
@@ -75,13 +81,18 @@ class ResultBox:
         say(self.status, _verdict(record), GOOD if record.status == "ok" else CAUTION)
         say(self.expected, _estimate(record.expectedDice or {}, named=len(record.structures) > 1))
         self.clicks.refresh()
+        self.cine.refresh()
+        self.contoursBox.visible = not framesOf(node)
         self.measures.show([cells | {"measure": plainName(cells["measure"])} for cells in self._measures()])
 
     def close(self) -> None:
         self.clicks.close()
+        self.cine.close()
 
     def _measures(self) -> list[dict[str, str]]:
-        return rowsOf(self.logic.measures(self.node()))
+        rows: list[dict[str, str]] = []
+        obstacle(lambda: rows.extend(rowsOf(self.logic.measures(self.node()))))
+        return rows
 
     def _export(self) -> None:
         node = self.node()
@@ -126,6 +137,11 @@ class ResultBox:
     def _useRebuilt(self, built: Built) -> None:
         self.settings["model"] = built.model
         self.session.tell(f"Now using {built.model.name}; the earlier model is still there.\n{built.notes}".strip())
+
+
+def _hasEdits(node: slicer.vtkMRMLSegmentationNode) -> bool:
+    frames = framesOf(node)
+    return any(map(isEdited, frames.items if frames else [node]))
 
 
 def _verdict(record: Record) -> str:

@@ -14,7 +14,7 @@ class ReviewButtons:
         self._session, self._node = form.session, node
         tip = "Go to where the fit is least sure. Press again for the next structure."
         self.doubtButton = form.button("Show doubt", tip, self._showDoubt, self._hasResult)
-        tip = "Record that you have checked this. A batch's case is saved as you see it, and its row becomes OK."
+        tip = "Record that you have checked this. A batch's case is saved first, and a cine is accepted whole."
         self.acceptButton = form.button("Accept", tip, self._accept, self._canAccept)
 
     def _hasResult(self) -> None:

@@ -43,6 +43,10 @@ class SegmentTab:
         options = form.section("Options", collapsed=True)
         self.sideBox = options.add(options.choice("side", "Choose if the scan shows both sides.", SIDES), "Side")
         self.searchBox = options.add(options.choice("search", "How the boundary is found.", SEARCHES), "Search")
+        self.oneFrameBox = options.check(
+            "oneFrame", "Only the frame on show", "Otherwise a sequence is segmented whole."
+        )
+        options.add(self.oneFrameBox, shownIf=lambda: self.logic.isCine(self.scan()))
         self.applyButton = form.add(form.button("Apply", "Segment the scan.", self.apply, self._canApply))
         self.applyButton.minimumHeight = 32
         self.reason = form.add(form.reason(self._canApply))
@@ -69,17 +73,21 @@ class SegmentTab:
     def apply(self) -> None:
         views.stopPlacing()
         previous = self.logic.resultFor(self.scan())
+        inputs = self.settings["model"], self.scan(), self.landmarks()
+        side, search = self.settings["side"] or None, self.settings["search"] or None
+
+        def show(node: slicer.vtkMRMLSegmentationNode) -> None:
+            self.result.show(node, previous)
+            if linked(node, "scan") is self.scan():
+                views.lookAt(self.logic.surfaces(node) or [node])
+            else:  # The user has moved on to another scan meanwhile.
+                node.SetDisplayVisibility(False)
+
+        if self._isWholeCine():
+            self.session.run(self.logic.startCine(*inputs, side=side, search=search, replacing=previous), show)
+            return
         with slicer.util.WaitCursor():
-            node = self.logic.segment(
-                self.settings["model"],
-                self.scan(),
-                self.landmarks(),
-                side=self.settings["side"] or None,
-                search=self.settings["search"] or None,
-                replacing=previous,
-            )
-        self.result.show(node, previous)
-        views.lookAt(self.logic.surfaces(node))
+            show(self.logic.segment(*inputs, side=side, search=search, replacing=previous))
 
     def refresh(self) -> None:
         if self.scan() is None:
@@ -97,6 +105,9 @@ class SegmentTab:
         self._landmarksWatch.follow(None)
         self._scanWatch.follow(None)
         self.result.close()
+
+    def _isWholeCine(self) -> bool:
+        return self.logic.isCine(self.scan()) and not self.settings["oneFrame"]
 
     def _chooseLandmarks(self, markupsNode: slicer.vtkMRMLMarkupsNode | None) -> None:
         if self.scan():
@@ -141,6 +152,8 @@ class SegmentTab:
     def _canApply(self) -> None:
         names = self.session.model().hints
         scanOf(self.scan())
+        if self._isWholeCine():
+            self.session.requireIdle()
         placed = NodeSpace.of(self.scan()).pointsOf(self.landmarks())
         missing = ", ".join(self._unplaced() or list(names)[len(placed) :])
         isEnough = len(placed) >= len(names) or arePointers(self.session.model(), placed)

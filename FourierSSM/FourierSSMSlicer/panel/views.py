@@ -22,7 +22,7 @@ def showScan(volumeNode: slicer.vtkMRMLScalarVolumeNode) -> None:
             points.SetDisplayVisibility(scan is volumeNode)
 
 
-def lookAt(nodes: Sequence[slicer.vtkMRMLModelNode], slices: bool = True) -> None:
+def lookAt(nodes: Sequence[slicer.vtkMRMLDisplayableNode], slices: bool = True) -> None:
     """Centre the views on some surfaces, and hide our other surfaces and lines, unless they are of the same scan."""
     scans = {linked(linked(node, "owner"), "scan") for node in nodes} - {None}
     for node in slicer.util.getNodesByClass("vtkMRMLDisplayableNode"):
@@ -35,6 +35,8 @@ def lookAt(nodes: Sequence[slicer.vtkMRMLModelNode], slices: bool = True) -> Non
     for node, nodeBounds in zip(nodes, bounds, strict=True):
         node.GetRASBounds(nodeBounds)
     low, high = bounds[:, ::2].min(0), bounds[:, 1::2].max(0)
+    if (low > high).any():  # They are empty.
+        return
     centre = (low + high) / 2
     if slices:
         jumpSlices(centre)

@@ -106,8 +106,8 @@ def placedIndices(markupsNode: slicer.vtkMRMLMarkupsNode | None) -> list[int]:
     return [index for index in range(count) if isPlaced(markupsNode, index)]
 
 
-def scanOf(volumeNode: slicer.vtkMRMLScalarVolumeNode | None) -> Volume:
-    """A volume node in its `NodeSpace`. The voxels are the node's own, not a copy."""
+def scanOf(volumeNode: slicer.vtkMRMLScalarVolumeNode | None, space: NodeSpace | None = None) -> Volume:
+    """A volume node in `space`, by default its own. The voxels are the node's own, not a copy."""
     if volumeNode is None:
         raise InputError("Choose a scan.")
     name = volumeNode.GetName()
@@ -122,7 +122,7 @@ def scanOf(volumeNode: slicer.vtkMRMLScalarVolumeNode | None) -> Volume:
         raise InputError(f"{name}: is a colour or 4D volume; a scan with one value per voxel is needed")
     matrix = vtk.vtkMatrix4x4()
     volumeNode.GetIJKToRASMatrix(matrix)
-    affine = NodeSpace.of(volumeNode).fromLocal @ slicer.util.arrayFromVTKMatrix(matrix) @ REVERSE
+    affine = (space or NodeSpace.of(volumeNode)).fromLocal @ slicer.util.arrayFromVTKMatrix(matrix) @ REVERSE
     return Volume(slicer.util.arrayFromVolume(volumeNode), affine)
 
 

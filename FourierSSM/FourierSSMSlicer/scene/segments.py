@@ -47,6 +47,16 @@ def setSegments(
             node.CreateClosedSurfaceRepresentation()
 
 
+def setGrid(node: slicer.vtkMRMLSegmentationNode, grid: Volume, frame: NodeSpace) -> None:
+    """The grid that it is edited and saved on."""
+    converter, extent = (
+        slicer.vtkSegmentationConverter,
+        [end for size in grid.voxels.shape[::-1] for end in (0, size - 1)],
+    )
+    geometry = converter.SerializeImageGeometry(frame.indexToLocal(grid), extent)
+    node.GetSegmentation().SetConversionParameter(converter.GetReferenceImageGeometryParameterName(), geometry)
+
+
 def segmentNames(node: slicer.vtkMRMLSegmentationNode) -> dict[str, str]:
     """By segment ID."""
     segmentation = node.GetSegmentation()
