@@ -20,13 +20,15 @@ CONVINCING = 0.6
 """A detection with this share of the training scans' score ends the search."""
 FOLLOWED_PEAKS = 10
 SETTLING_STEPS = 5
-MOST_STARTS = 8
+MOST_STARTS = 12
 POINTED_STARTS = 3
 FEWEST_ORIENTATIONS = 4
 MIRROR_SHARE = 0.4
 """Of the best score: what the mirror image of unpaired anatomy needs to be tried too."""
 NEW_PLACE = 2
 """Cells from the other starts, for a rival to be worth a fit of its own."""
+ALIKE_TRACE = 2
+"""Of the turn between two starts that face the same way: 60 degrees. A mirror image's is at most 1."""
 TILT = 0.65
 """Radians: a little more than the locator tolerates from one orientation."""
 PAIR_APART = 1.5
@@ -83,7 +85,7 @@ class Detector:
             if one is not None and (self.sided or one.score >= MIRROR_SHARE * best.score):
                 chosen.append(one)
         for one in detections if best.score < CONVINCING * self.locator.usual_score and not side else ():
-            alike = (other.pose.origin for other in chosen if other.pose.mirrored == one.pose.mirrored)
+            alike = (other.pose.origin for other in chosen if np.sum(other.pose.axes * one.pose.axes) > ALIKE_TRACE)
             new = all(np.linalg.norm(one.pose.origin - origin) > NEW_PLACE * self.locator.cell for origin in alike)
             if new and len(chosen) < MOST_STARTS:
                 chosen.append(one)

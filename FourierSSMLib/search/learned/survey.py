@@ -86,12 +86,12 @@ class Survey:
     def blended(self, maps: Sequence[Volume], asked: Volume, share: float) -> list[Volume]:
         """A voxel pass's probabilities, with that share of the survey's round the places where it flatly disagrees.
 
-        It is less exact, so those must lie beyond the voxels that the pass was `asked` about.
+        It is less exact, so those must lie beyond the voxels that the pass was `asked` about, and it never makes holes.
         """
         places = self.grid.to_world(np.moveaxis(np.indices(self.judged.shape), 0, -1))
         theirs = np.argmax([one.sample(places, 0) for one in maps], 0)
         disputed = (np.take_along_axis(self.probabilities, theirs[None], 0)[0] < 1 - SURE) & maps[0].contains(places)
-        disputed &= asked.sample(places, 0) == 0
+        disputed &= (asked.sample(places, 0) == 0) & (self.probabilities[0] < 0.5)
         beside = np.where(np.arange(3) == maps[0].thick_axis, 1, 3)
         weight = np.float32(share) * (ndimage.maximum_filter(disputed, beside) & self.judged)
         kept = 1 - interpolated(self.grid.with_voxels(weight), maps[0]).voxels

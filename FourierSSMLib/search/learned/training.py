@@ -40,6 +40,8 @@ BAND_VOXELS = 2e6
 MOST_BANDS, MOST_BANDS_PER_CASE = 90, 5
 CASE_RATIOS, CASE_EXPONENT = (0.4, 3), 0.25
 """Training grows as this power of the cases over `TYPICAL_CASES`, within these bounds."""
+BODY_EXPONENT = 0.2
+"""And as this power of the number of separate bodies, which share the networks."""
 START_ERROR = 0.1
 """Radii by which clicks or the locator usually misplace the mean."""
 WIDEST_SDS = 3
@@ -142,7 +144,8 @@ class Trainer:
 
     def _scaled(self, samples: int) -> int:
         """Few cases are soon learned, and many need only a little longer."""
-        return int(samples * self.effort * np.clip(len(self.examples) / TYPICAL_CASES, *CASE_RATIOS) ** CASE_EXPONENT)
+        effort = self.effort * max(1, len(self.point_features.template.separate_bodies)) ** BODY_EXPONENT
+        return int(samples * effort * np.clip(len(self.examples) / TYPICAL_CASES, *CASE_RATIOS) ** CASE_EXPONENT)
 
     @property
     def _band_count(self) -> int:

@@ -23,7 +23,7 @@ from .pyramid import Pyramid, as_bytes, gather
 HIDDEN = (160, 48)
 DRAW_VOXELS = 800
 """Samples from each band at a time: few enough that a batch mixes many scans."""
-SIZE_DISCOUNT = 0.5
+SIZE_DISCOUNT = 0.3
 """A voxel's chance of being drawn falls as this power of the number round its body."""
 VOXELS_AT_ONCE = 2048
 FINEST_VOXEL = 0.5
