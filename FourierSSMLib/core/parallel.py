@@ -30,7 +30,10 @@ def _one_blas_thread() -> AbstractContextManager:
 def in_threads(job: Callable[[T], R], items: Sequence[T], step: str = "", progress: Progress = silent) -> list[R]:
     """`job` of each item, in order. numpy and scipy release the interpreter's lock, so threads do share the work."""
     with _one_blas_thread(), ThreadPoolExecutor(min(core_count(), 8)) as pool:
-        return list(counted(pool.map(job, items), step, len(items), progress))
+        try:
+            return list(counted(pool.map(job, items), step, len(items), progress))
+        finally:
+            pool.shutdown(cancel_futures=True)  # after an error or a cancel, what has not begun never does
 
 
 def seeded_in_threads(
