@@ -132,10 +132,11 @@ def ended(
         within, order = template.membership[structure], np.argsort(OUTWARDS[end] * heights)
         order = order[slice_areas(within[stack], 0)[order].argmax() :]
         order = order[shares[structure, end, order] > 1 - WHOLE]
-        for inner, number in pairwise(order):
-            if number in order[-2:] or not within[stack[number]].any():
-                free = np.isin(stack[number], [0, *_walls(template, structure)])
-                stack[number][free & _filling(shells[structure][number], within[stack[inner]])] = structure + 1
+        # The last two, and all from the last that has labels, which may be only part of one.
+        first = min(len(order) - 2, np.count_nonzero(slice_areas(within[stack], 0)[order]) - 1)
+        for inner, number in pairwise(order[max(first - 1, 0) :]):
+            free = np.isin(stack[number], [0, *_walls(template, structure)])
+            stack[number][free & _filling(shells[structure][number], within[stack[inner]])] = structure + 1
     for structure, end in wanted:
         walls = _walls(template, structure)
         # A cavity that ends with its wall is cut with it.

@@ -28,6 +28,8 @@ MISPLACED_DICE = 0.65
 """A body whose fit agrees less with the survey is moved to where the survey has it."""
 FOUND_SHARE, ABSENT_SHARE = 0.35, 0.1
 """Of a body's usual volume: what must be found for it to be moved there, and be sure for it to be there at all."""
+TRACE_SHARE = 0.04
+"""With less than this found, a body that is usually found well is not there."""
 FAIRLY_SURE = 0.85
 SHOWN_SHARE = 0.9
 """Of a body's points. With fewer in the scan, its volume says nothing."""
@@ -137,13 +139,17 @@ class Survey:
     ) -> list[int]:
         """The structures of the bodies that neither it nor the voxel passes' `maps` find, unless that is all."""
         bodies = point_features.template.separate_bodies
-        gone = [
-            body
-            for body in bodies
-            if self.found_share(point_features, points, pose, body, FAIRLY_SURE) < ABSENT_SHARE
-            and sum((maps[one + 1].voxels > 0.5).sum() for one in body) * maps[0].voxel_volume
-            < (FOUND_SHARE if body[0] in reliable else ABSENT_SHARE) * _usual_volume(point_features, body)
-        ]
+
+        def is_gone(body: np.ndarray) -> bool:
+            found, sure = (self.found_share(point_features, points, pose, body, least) for least in (0.5, FAIRLY_SURE))
+            voxels = sum((maps[one + 1].voxels > 0.5).sum() for one in body)
+            labelled = voxels * maps[0].voxel_volume / _usual_volume(point_features, body)
+            if body[0] not in reliable:
+                return sure < ABSENT_SHARE and labelled < ABSENT_SHARE
+            # The passes follow the fit, and so may paint a body where the scan shows nothing at all.
+            return found < TRACE_SHARE or (sure < ABSENT_SHARE and labelled < FOUND_SHARE)
+
+        gone = list(filter(is_gone, bodies))
         return [one for body in gone for one in body.tolist()] if len(gone) < len(bodies) else []
 
     def _mask(self, body: np.ndarray, least: float = 0.5) -> np.ndarray:
