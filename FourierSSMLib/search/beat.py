@@ -11,9 +11,10 @@ from ..shapes.template import Template
 from .ends import Ends, decisive, slice_areas
 from .long_axis import ViewedEnds
 
-SHORTENING, SHORTENING_SPREAD = 0.65, 0.25
-"""The share by which a ventricle shortens, over that by which the cavities narrow: 17 mm of 90 when that is 30 %."""
-SHORTENINGS = np.linspace(0, 1.4, 29)
+SHORTENING, THIN_WALLED_SHORTENING, SHORTENING_SPREAD = 0.65, 1.0, 0.25
+"""The share by which a ventricle shortens, over that by which the cavities narrow: 17 mm of 90 when that is 30 %.
+The right one, whose wall is not modelled, pumps more by its length: 23 mm of 75."""
+SHORTENINGS = np.linspace(0, 1.6, 33)
 PLACES_PER_SLICE = 8
 INDEPENDENT_FRAMES = 4
 """Neighbouring frames err alike, so a whole beat counts as this many."""
@@ -47,7 +48,7 @@ def bases(
 ) -> tuple[np.ndarray, np.ndarray]:
     """(n, s) heights of the upper ends: their means, and their `decisive` faces. NaN where one tapers.
 
-    `told` gives the faces that the user has set, by frame and structure. The others keep near the `first` structure.
+    `told` gives the faces that the user has set, by frame and structure. `first` is the wall, which leads.
     """
     ties, step = frames[0].ties[:, UPPER], np.diff(frames[0].heights).mean()
     fulls = np.arange(faces[1], faces[-1] + 2 * step, step / PLACES_PER_SLICE) + step / PLACES_PER_SLICE / 2
@@ -65,7 +66,8 @@ def bases(
                     np.square((own[..., None] - seen.tops) / VIEW_SPREAD_MM)
                 ).sum(-1)
         evidence = evidence * min(1, INDEPENDENT_FRAMES / len(frames))
-        evidence -= np.square((SHORTENINGS - SHORTENING) / SHORTENING_SPREAD) / 2
+        usual = SHORTENING if tie == ties[first] else THIN_WALLED_SHORTENING
+        evidence -= np.square((SHORTENINGS - usual) / SHORTENING_SPREAD) / 2
         if leading is not None:
             evidence -= np.square((fulls[:, None] - leading) / NEIGHBOUR_SPREAD_MM) / 2
         for (frame, structure), face in told.items():

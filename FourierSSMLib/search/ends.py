@@ -133,7 +133,7 @@ def ended(
         order = order[slice_areas(within[stack], 0)[order].argmax() :]
         order = order[shares[structure, end, order] > 1 - WHOLE]
         # The last two, and all from the last that has labels, which may be only part of one.
-        first = min(len(order) - 2, np.count_nonzero(slice_areas(within[stack], 0)[order]) - 1)
+        first = min(len(order) - 2, int(np.count_nonzero(slice_areas(within[stack], 0)[order])) - 1)
         for inner, number in pairwise(order[max(first - 1, 0) :]):
             free = np.isin(stack[number], [0, *_walls(template, structure)])
             stack[number][free & _filling(shells[structure][number], within[stack[inner]])] = structure + 1
