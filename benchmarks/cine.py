@@ -14,9 +14,11 @@ from .common import data_folder, output_folder
 from .datasets import EXPERIMENTS
 
 
-def describe(title: str, volumes: np.ndarray) -> None:
-    """`volumes` are (frames, 2) millilitres, left then right."""
+def describe(title: str, volumes: np.ndarray, own_frames: bool = False) -> None:
+    """`volumes` are (frames, 2) millilitres, left then right. Results take both phases from the left ventricle."""
     full, emptied = volumes[volumes[:, 0].argmax()], volumes[volumes[:, 0].argmin()]
+    if own_frames:
+        full, emptied = volumes.max(0), volumes.min(0)
     jump = abs(np.diff(volumes, 2, axis=0)).max(0) / 2
     print(f"{title}: full {full.round()} mL, EF {(100 - 100 * emptied / full).round(1)} %, jump {jump.round()} mL")
 
@@ -34,7 +36,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--against", nargs=3, metavar=("CHECKOUT", "MODEL", "SERIES"), help="also run another version")
     against, reference = parser.parse_args().against, read_table(data_folder() / "heart-cine/reference.csv")
-    describe("reference", np.array([[row["lv_ml"], row["rv_ml"]] for row in reference], float))
+    describe("reference", np.array([[row["lv_ml"], row["rv_ml"]] for row in reference], float), own_frames=True)
     run("this version", Path(__file__).parents[1], EXPERIMENTS["heart"].model_file())
     if against:
         run("the other", Path(against[0]), Path(against[1]).resolve(), "--series", against[2])

@@ -51,13 +51,14 @@ class Measures:
         return replace(self, doubts=valued | self.doubts)
 
     def checked(self, plausible: Mapping[str, tuple[float, float]]) -> "Measures":
-        """With a doubt about each value that lies outside its range, which says more than any other about it."""
-        doubts = {
-            column: f"{value:.4g} is outside the plausible {low:g} to {high:g}"
-            for column, (low, high) in plausible.items()
-            if (value := self.values.get(column)) is not None and not low <= value <= high
-        }
-        return replace(self, doubts=self.doubts | doubts)
+        """With a doubt about each value that lies outside its range."""
+        return self.doubting(
+            {
+                column: f"{value:.4g} is outside the plausible {low:g} to {high:g}"
+                for column, (low, high) in plausible.items()
+                if (value := self.values.get(column)) is not None and not low <= value <= high
+            }
+        )
 
     @property
     def concerns(self) -> tuple[str, ...]:

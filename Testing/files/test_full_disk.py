@@ -51,7 +51,7 @@ WRITERS = {
     **{f"sheared{suffix}": lambda path: write_scan(path, noise(SHEARED)) for suffix in (".nii", ".nii.gz")},
     **{f"labels{suffix}": lambda path: result().save(path) for suffix in WRITABLE_SUFFIXES},
     **{f"surface{suffix}": surface for suffix in SURFACE_SUFFIXES},
-    "model.fssm": lambda path: result().model.save(path),
+    "model.fssm": lambda path: result().model.save(path, overwrite=True),
     "a.shape.npz": lambda path: result().save_shape(path),
     "clicks.mrk.json": lambda path: write_landmarks(path, {"apex": np.ones(3)}),
     "table.csv": lambda path: write_table(path, ROWS),

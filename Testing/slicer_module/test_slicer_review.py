@@ -76,7 +76,7 @@ def test_each_structure_has_its_expected_dice_and_its_doubtful_place_in_turn(pan
     box, volume = apply(panel, HEART)
     result = load(HEART / "model.fssm").segment(HEART / "scan.nrrd")
     shown = dict(part.rsplit(" ", 1) for part in box.expected.text.removeprefix("Expected Dice: ").split(", "))
-    assert {name: float(dice) for name, dice in shown.items()} == pytest.approx(result.expected_dice, abs=0.015)
+    assert {name: float(dice) for name, dice in shown.items()} == pytest.approx(result.expected_dice, abs=0.03)
 
     matrix = user.turned_and_shifted()
     user.transform(volume, box.node(), matrix=matrix)

@@ -36,7 +36,9 @@ def fits(results, monkeypatch):
     """The fits that were asked for. Each ends at once."""
     asked, by_count = [], {len(result.model.structures): result for result in results.values()}
     monkeypatch.setattr(
-        Model, "segment", lambda model, *_, **__: asked.append(model) or by_count[len(model.structures)]
+        Model,
+        "segment_cine",
+        lambda model, frames, *_, **__: [asked.append(model) or by_count[len(model.structures)] for _ in frames],
     )
     return asked
 

@@ -85,7 +85,11 @@ class Heart(Anatomy):
 
     def measures_of(self, specimen: Specimen) -> Measures:
         sizes = super().measures_of(specimen)
-        return (sizes | heart_measures(specimen, sizes)).doubting(sparse_slice_doubts(specimen.labels))
+        return sizes | heart_measures(specimen, sizes)
+
+    def examine(self, specimen: Specimen) -> Measures:
+        """A size that is impossible says more than the slices' spacing does, so that is checked last."""
+        return super().examine(specimen).doubting(sparse_slice_doubts(specimen.labels))
 
     def is_truncated(self, specimen: Specimen, structure: int) -> bool:
         """A stack of thick slices ends wide at the base by plan, so along it only two wide ends show a loss."""

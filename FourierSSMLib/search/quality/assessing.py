@@ -38,7 +38,7 @@ CAUSES = {
 NOT_RECOGNISED = "the anatomy was not recognised, so the outline may be of something else"
 CONTRAST = "the contrast is unlike the training scans'"
 METAL = "there are very bright spots or streaks, as from metal"
-BY_EDGES_ALONE = "this scan is unlike the training ones, so the result is judged by its edges and shape alone"
+BY_EDGES_ALONE = "this scan is unlike the training ones, so its expected Dice is a rough one from edges and shape"
 UNTRIED = "the model was never tried on a subject that it had not seen, so its expected Dice is rough"
 
 

@@ -23,9 +23,9 @@ class Search:
     def __init__(self, result):
         self.result, self.reviews, self.calls = result, [Review(("weak boundaries",), {"femur": 0.7})], 0
 
-    def __call__(self, *_, **__):
-        self.calls += 1
-        return self.answer(self.reviews.pop(0) if self.reviews[1:] else self.reviews[0])
+    def __call__(self, frames, *_, **__):
+        self.calls += len(frames)
+        return [self.answer(self.reviews.pop(0) if self.reviews[1:] else self.reviews[0]) for _ in frames]
 
     def answer(self, review):
         answer = replace(self.result, assessment=review)
@@ -41,7 +41,7 @@ class Search:
 
 @pytest.fixture
 def search(knee_result, monkeypatch):
-    monkeypatch.setattr(Model, "segment", stand_in := Search(knee_result))
+    monkeypatch.setattr(Model, "segment_cine", stand_in := Search(knee_result))
     return stand_in
 
 
