@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from lumps import CENTRES, PARTS, lump
+from lumps import CENTRES, PARTS, labelled, lump
 from scipy.spatial.transform import Rotation
 
 from FourierSSMLib.anatomy import anatomy_named
@@ -119,3 +119,23 @@ def test_two_landmarks_are_too_few():
     case = lump("case", np.random.default_rng(0), landmarks=dict(zip("ab", CENTRES, strict=False)))
     with pytest.raises(InputError, match="2 names in common"):
         generic_frames([case, case])
+
+
+def test_a_symmetric_structure_has_no_side_though_some_cases_lean_the_other_way():
+    random = np.random.default_rng(0)
+
+    def jaw(lean):
+        radii = random.normal((20, 16, 7), 1)
+
+        def paint(places):
+            x, y, z = np.moveaxis(places, -1, 0)
+            ring = np.hypot(x / radii[0], y / radii[1])
+            return (
+                (abs(ring - 1) < 0.2) & (y < 4) & (z > -radii[2]) & (z < radii[2] + (y > -4) * (8 + lean * np.sign(x)))
+            )
+
+        return labelled(str(lean), paint).reference
+
+    cases = [jaw(lean) for lean in (2, 2, 2, 2, 2, 2, -4)]
+    frames = anatomy_named("generic").frames(cases, PARTS[:1], [None] * len(cases), [None] * len(cases))
+    assert not any(pose.mirrored for pose, _ in frames)

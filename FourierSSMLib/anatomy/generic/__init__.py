@@ -13,9 +13,11 @@ from ...geometry.reference import Reference
 from ...geometry.volume import Volume
 from ...shapes.template import Template
 from ..base import Anatomy
-from .alignment import LEFT_TO_RIGHT, Outline, align
+from .alignment import LEFT_TO_RIGHT, Outline, align, is_symmetric
 
 FEWEST_LANDMARKS = 3
+BY_CHANCE = 0.35
+"""Up to this share of a symmetric structure's cases, such as a jaw's, happen to fit better mirrored."""
 LONG_AXIS_BONUS = 0.2
 """In pieces per slice, for an axis along which all the spread lies: small, so that it only decides among equals."""
 SLICES_PER_RADIUS = 12
@@ -55,6 +57,12 @@ class Generic(Anatomy):
             locate(model, outline, usual, given, side, upright)
             for outline, given, side in zip(outlines, landmarks, sides, strict=True)
         ]
+        few_mirrored = not any(sides) and 0 < np.mean([pose.mirrored for pose in poses]) < BY_CHANCE
+        if few_mirrored and is_symmetric(model, upright @ LEFT_TO_RIGHT @ upright.T, outlines, poses):
+            poses = [
+                locate(model, outline, usual, given, "right", upright)
+                for outline, given in zip(outlines, landmarks, strict=True)
+            ]
         if not any(sides) and np.mean([pose.mirrored for pose in poses]) > 0.5:
             poses = [pose.after(Pose(LEFT_TO_RIGHT, np.zeros(3))) for pose in poses]
         clicked = [(pose, given) for pose, given in zip(poses, landmarks, strict=True) if given]

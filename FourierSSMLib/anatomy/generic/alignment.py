@@ -118,6 +118,14 @@ def align(model: Outline, case: Outline, expected: Sequence[np.ndarray], mirrore
     return min(fits, key=lambda fit: fit[0])[1]
 
 
+def is_symmetric(model: Outline, mirror: np.ndarray, cases: Sequence[Outline], poses: Sequence[Pose]) -> bool:
+    """Whether the model is liker its own image in a `mirror` (3, 3) than it is like the usual case."""
+    own = _closest_points(model, model, mirror[None], *FINE_FIT)[1]
+    pairs = zip(cases, poses, strict=True)
+    others = [_closest_points(model.shared_with(case), case, pose.axes[None], *FINE_FIT)[1] for case, pose in pairs]
+    return bool(own[0] < np.median(others))
+
+
 def _closest_points(
     model: Outline, case: Outline, axes: np.ndarray, count: int, steps: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
