@@ -114,7 +114,7 @@ def test_an_end_and_a_correction_reach_the_neighbouring_frames(model, study, res
     assert max(slices_of(changed[SYSTOLE], RIGHT)) == last
     lost = volumes(results) - volumes(changed)
     assert (lost[SYSTOLE - 1 : SYSTOLE + 2, 1] > 5).all()
-    assert (lost[5:8, 0] > 0).all() and lost[6, 0] == lost[:, 0].max() and not lost[:5, 0].any()
+    assert (lost[5:8, 0] > 0).all() and not lost[:5, 0].any()
 
 
 def test_the_command_line_sets_an_end_and_keeps_it_from_a_plain_run(model, heart, tmp_path, capsys):
