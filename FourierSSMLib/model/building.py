@@ -1,7 +1,7 @@
 """From labelled cases to a model."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -79,10 +79,9 @@ def train(training: TrainingSet, settings: Settings, progress: Progress = silent
         raise InputError("\n".join([str(error), *misfits(complete)])) from error
     method, *doubts = found.notes
     log.info(method)
-    for line in (
-        *_lacks(training),
-        *misfits(complete, [found.shapes[n] for n in training.complete], found.template, doubts),
-    ):
+    for case, names in training.lacks():
+        log.warning("Case %s has no %s, so only its other structures are learned from.", case.id, names)
+    for line in misfits(complete, [found.shapes[n] for n in training.complete], found.template, doubts):
         log.warning(line)
     template, shapes, anatomy = found.template, found.shapes, anatomy_named(training.anatomy)
     random, points = np.random.default_rng(settings.seed), np.array([shape.points for shape in shapes])
@@ -130,12 +129,6 @@ def train(training: TrainingSet, settings: Settings, progress: Progress = silent
         calibration=calibration,
         profiles=profiles,
     )
-
-
-def _lacks(training: TrainingSet) -> Iterator[str]:
-    for case in training.cases:
-        if lacking := ", ".join(training.structures[one].name for one in case.lacking(len(training.structures))):
-            yield f"Case {case.case.id} has no {lacking}, so only its other structures are learned from."
 
 
 def _simulated(

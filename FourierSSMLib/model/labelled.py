@@ -146,10 +146,9 @@ def _too_incomplete(training: TrainingSet) -> list[str]:
     if len(training.complete) >= FEWEST_COMPLETE:
         return []
     return [
-        f"{case.case.segmentation}: has no {', '.join(training.structures[one].name for one in lacking)}, and fewer "
-        f"than {FEWEST_COMPLETE} cases have every structure; --structure chooses what is modelled"
-        for case in training.cases
-        if (lacking := case.lacking(len(training.structures)))
+        f"{case.segmentation}: has no {names}, and fewer than {FEWEST_COMPLETE} cases have every structure; "
+        "--structure chooses what is modelled"
+        for case, names in training.lacks()
     ]
 
 

@@ -53,7 +53,7 @@ def run_together(requests: Sequence[Request], progress: Progress = silent) -> li
 
 def _leader(requests: Sequence[Request]) -> Placement:
     first = next((request for request in requests if request.is_clicked), requests[0]).placed()
-    if first.request.is_clicked or len(requests) < 2 or first.recognition >= SURE_RECOGNITION:
+    if first.request.is_clicked or first.recognition >= SURE_RECOGNITION:
         return first
     grey = requests[0].given.voxels.astype(np.float32)
     other = max(requests[1:], key=lambda request: abs(request.given.voxels - grey).sum()).placed()

@@ -182,7 +182,7 @@ class Result:
         number, side, face = self.end_face(structure, slice)
         template, ends = self.model.template, np.full((len(self.model.structures), 2), np.nan)
         # A cavity cannot outlast its wall.
-        walls = [wall for wall, inner in enumerate(template.encloses) if number in inner]
+        walls = template.walls_of(number)
         tied = self.ends.ties[:, side] == self.ends.ties[number, side] if self.ends else [number]
         ends[tied, side] = face
         filled = ~np.isnan(ends)

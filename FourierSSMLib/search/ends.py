@@ -126,7 +126,7 @@ def ended(
         for end in np.flatnonzero(~np.isnan(ends[structure]))
         if template.membership[structure][stack].any()
     ]
-    shells = {structure: _shell(maps, template, structure, part, axis) for structure, _ in wanted}
+    shells = {structure: _shell(maps, template, structure, part, axis) for structure in dict(wanted)}
     shares = (OUTWARDS[:, None] * (ends[..., None] - heights) / step + 0.5).clip(0, 1)
     for structure, end in (pair for pair in wanted if filled[pair]):
         within, order = template.membership[structure], np.argsort(OUTWARDS[end] * heights)
@@ -135,22 +135,17 @@ def ended(
         # The last two, and all from the last that has labels, which may be only part of one.
         first = min(len(order) - 2, int(np.count_nonzero(slice_areas(within[stack], 0)[order])) - 1)
         for inner, number in pairwise(order[max(first - 1, 0) :]):
-            free = np.isin(stack[number], [0, *_walls(template, structure)])
+            free = np.isin(stack[number], [0, *(wall + 1 for wall in template.walls_of(structure))])
             stack[number][free & _filling(shells[structure][number], within[stack[inner]])] = structure + 1
     for structure, end in wanted:
-        walls = _walls(template, structure)
+        walls = template.walls_of(structure)
         # A cavity that ends with its wall is cut with it.
-        if not any(ends[wall - 1, end] == ends[structure, end] for wall in walls):
+        if not any(ends[wall, end] == ends[structure, end] for wall in walls):
             for number in np.flatnonzero(shares[structure, end] < WHOLE):
                 mask = template.membership[structure][stack[number]]
                 kept = _kept(mask, shells[structure][number], shares[structure, end, number])
-                stack[number][mask & ~kept] = walls[-1] if walls else 0
+                stack[number][mask & ~kept] = walls[-1] + 1 if walls else 0
     return whole
-
-
-def _walls(template: Template, structure: int) -> list[int]:
-    """The labels of the structures round one, the outermost first."""
-    return [other + 1 for other in template.outermost_first if structure in template.encloses[other]]
 
 
 def _shell(maps: Sequence[Volume], template: Template, structure: int, grid: Volume, axis: int) -> np.ndarray:

@@ -94,6 +94,10 @@ class Template:
         labels = np.flatnonzero(self.membership[structure]).tolist()
         return maps[0].with_voxels(np.sum([maps[label].voxels for label in labels], 0))
 
+    def walls_of(self, structure: int) -> list[int]:
+        """The structures round one, the outermost first."""
+        return [other for other in self.outermost_first if structure in self.encloses[other]]
+
     def contours_of(self, structure: int) -> np.ndarray:
         return self.contours[self.owner[self.contours[:, 0]] == structure]
 

@@ -1,6 +1,6 @@
 """Labelled cases whose files have been read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -32,6 +32,12 @@ class TrainingSet:
     def complete(self) -> list[int]:
         """The numbers of the cases that have every structure."""
         return [number for number, case in enumerate(self.cases) if not case.lacking(len(self.structures))]
+
+    def lacks(self) -> Iterator[tuple[Case, str]]:
+        """Each of the other cases, with the names of what it lacks."""
+        for labelled in self.cases:
+            if lacking := labelled.lacking(len(self.structures)):
+                yield labelled.case, ", ".join(self.structures[one].name for one in lacking)
 
     def only(self, numbers: Sequence[int]) -> "TrainingSet":
         return replace(self, cases=tuple(self.cases[number] for number in numbers))

@@ -94,6 +94,8 @@ class Survey:
         theirs = np.argmax([one.sample(places, 0) for one in maps], 0)
         disputed = (np.take_along_axis(self.probabilities, theirs[None], 0)[0] < 1 - SURE) & maps[0].contains(places)
         disputed &= (asked.sample(places, 0) == 0) & (self.probabilities[0] < 0.5)
+        if not disputed.any():
+            return list(maps)
         beside = np.where(np.arange(3) == maps[0].thick_axis, 1, 3)
         weight = np.float32(share) * (ndimage.maximum_filter(disputed, beside) & self.judged)
         kept = 1 - interpolated(self.grid.with_voxels(weight), maps[0]).voxels

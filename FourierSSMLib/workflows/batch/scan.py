@@ -89,7 +89,6 @@ def _changes_digest(corrections: Mapping[int, Path], ends: Sequence[End]) -> str
 def _segmented(
     model: Model, case: Case, frames: Sequence[Scan], options: dict[str, Any], progress: Progress = silent
 ) -> list[Result]:
-    options = {name: value for name, value in options.items() if name != "series"}
     views = case.images[1:] if model.reads_other_scans(options.get("search")) else ()
     return model.segment_cine(
         list(frames), case.landmarks, side=case.side, other_images=views, progress=progress, **options
@@ -155,9 +154,8 @@ class CaseRunner:
         """Empty unless these are single scans on one grid. What is wrong with one is said when it is run alone."""
         with suppress(InputError, OSError):
             if len(inputs) > 1 and all(len(own.frames) == 1 for own in inputs):
-                options = {name: value for name, value in self.options.items() if name != "series"}
                 scans, clicks = [own.frames[0] for own in inputs], [own.case.landmarks for own in inputs]
-                return _load_once(self.model).segment_cine(scans, clicks, side=inputs[0].case.side, **options)
+                return _load_once(self.model).segment_cine(scans, clicks, side=inputs[0].case.side, **self.options)
         return []
 
     def _run(
