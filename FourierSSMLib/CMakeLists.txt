@@ -135,7 +135,10 @@ slicerMacroBuildScriptedModule(
     model/__init__.py
     model/building.py
     model/checking.py
+    model/drafts.py
     model/labelled.py
+    model/learner.py
+    model/lineage.py
     model/migrations.py
     model/model.py
     model/moving.py
@@ -145,7 +148,9 @@ slicerMacroBuildScriptedModule(
     model/screening_edges.py
     model/screening_layout.py
     model/segmenting.py
+    model/self_training.py
     model/shaping.py
+    model/simulating.py
     model/trained.py
     search/__init__.py
     search/beat.py
@@ -154,6 +159,7 @@ slicerMacroBuildScriptedModule(
     search/learned/__init__.py
     search/learned/boundary.py
     search/learned/close_up.py
+    search/learned/deforming.py
     search/learned/encoding.py
     search/learned/end_slices.py
     search/learned/examples.py

@@ -19,3 +19,8 @@ def counted(items: Iterable[T], step: str, total: int, progress: Progress) -> It
     for done, item in enumerate(items, 1):
         yield item
         progress(step, done, total)
+
+
+def titled(progress: Progress, title: str) -> Progress:
+    """For a part of a job that has steps of its own."""
+    return lambda step, done, total: progress(f"{title}: {step[:1].lower()}{step[1:]}", done, total)

@@ -3,41 +3,29 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from ..anatomy import anatomy_named
 from ..core.cases import Case
 from ..core.errors import InputError
-from ..core.parallel import seeded_in_threads
 from ..core.progress import Progress, silent
 from ..core.settings import Settings
 from ..files.structures import Wanted
 from ..geometry.pose import Pose
-from ..search.learned.preparing import Scanned
-from ..search.learned.simulation import simulate_ct
-from ..search.learned.training import Trainer
-from ..search.nmi_profiles import learn_profiles
-from ..search.quality.calibration import Calibration
-from ..search.quality.trials import run_trials
-from ..search.quality.usual import UsualLook
-from ..shapes.enlargement import DEFAULT, check_enlargement, shape_space
-from ..shapes.space import ShapeSpace
-from ..shapes.template import Shape, Template
+from ..shapes.enlargement import DEFAULT, check_enlargement
 from ..shapes.training_set import TrainingSet
+from .drafts import some_of
 from .labelled import read_training_set
+from .learner import Learner
+from .lineage import Lineage
 from .model import Model
 from .screening import misfits
-from .shaping import training_shapes
+from .self_training import MOST_SCANS, Outcome, self_trained
+from .shaping import corresponding_shapes, training_frames
 
-SIMULATED_SCANS = 20
-"""About as many as users label."""
-SCANS_PER_EFFORT = 100
-"""A very short training could not use them all."""
-FEWEST_SCANS = 3
-"""With fewer, the networks learn one scanner's look and little else."""
+CONTINUED_EFFORT = 0.3
+"""Of the whole, for networks that have learned most of the cases already."""
 
 log = logging.getLogger("FourierSSMLib")
 
@@ -55,26 +43,76 @@ def build(
     modes: int | float | str | None = None,
     seed: int = 0,
     effort: float = 1.0,
+    earlier: Model | None = None,
     progress: Progress = silent,
 ) -> Model:
     """Learn a model from a case table, or from a folder of scans and labels with matching names.
 
     `structures` maps each name to its label values or segment names; by default every one present is modelled.
     `Settings` explains the other options, which are chosen from the data when left out.
+    Rows with a scan and no segmentation are learned from too. If the cases only add to those of an `earlier` model,
+    training goes on from it, which is quicker.
     """
     check_enlargement(enlarge, modes)
     settings = Settings(anatomy, correspondence, descriptors, slices, slice_spacing, enlarge, modes, seed, effort)
     training = read_training_set(cases, structures, anatomy, progress)
-    return train(training, settings, progress)
+    return train(training, settings, progress, earlier)
 
 
-def train(training: TrainingSet, settings: Settings, progress: Progress = silent) -> Model:
+def train(
+    training: TrainingSet, settings: Settings, progress: Progress = silent, earlier: Model | None = None
+) -> Model:
     """Learn a model from cases that have been read."""
-    if len(training.cases) < 2:
-        raise InputError("A model needs at least two labelled cases; five or more work well.")
+    anchor = _anchor(earlier, training, settings) if earlier else None
+    earlier = earlier if anchor else None
+    learner, frame = _learner(training, settings, anchor, earlier, progress)
+    pool = some_of(training.unlabelled, MOST_SCANS, settings.seed)
+    if pool:
+        outcome = self_trained(learner, pool, earlier, progress)
+    elif earlier:
+        outcome = Outcome(learner.model(CONTINUED_EFFORT, earlier.learned, (), progress), (), ())
+    else:
+        outcome = Outcome(learner.model(1, None, (), progress), (), ())
+    model, drafts = outcome.model, outcome.recognised
+    # An earlier model's trials still hold, and a few more cases can only make them cautious.
+    trials = (earlier and earlier.calibration.trials) or learner.trials(model, outcome.examples, progress)
+    expected = np.array([draft.expected_dice for draft in drafts]) if drafts and not trials else None
+    return replace(
+        model,
+        calibration=replace(model.calibration, trials=trials, unlabelled_dice=expected),
+        lineage=Lineage.of(training, pool, frame, earlier.lineage if earlier else None),
+    )
+
+
+def _anchor(earlier: Model, training: TrainingSet, settings: Settings) -> tuple[int, Pose] | None:
+    """A case's number and its frame in an earlier model, if training can go on from that."""
+    old, has_scans = earlier.settings, any(labelled.scans for labelled in training.cases)
+    is_alike = (
+        (old.anatomy, earlier.structures, earlier.learned.simulated)
+        == (training.anatomy, training.structures, not has_scans)
+        and (old.seed, old.enlarge) == (settings.seed, settings.enlarge or DEFAULT)
+        and old.effort >= settings.effort
+    )
+    if not is_alike or not earlier.lineage or (number := earlier.lineage.anchor_case(training)) is None:
+        return None
+    log.info("The cases add to the earlier model's %d, so training goes on from it.", earlier.case_count)
+    return number, earlier.lineage.anchor
+
+
+def _learner(
+    training: TrainingSet,
+    settings: Settings,
+    anchor: tuple[int, Pose] | None,
+    earlier: Model | None,
+    progress: Progress,
+) -> tuple[Learner, Pose]:
+    """And the first case's frame. What is wrong with any case is said here, before the long work."""
     complete = training.only(training.complete)
     try:
-        found, landmarks = training_shapes(training, settings, progress)
+        poses, landmarks = training_frames(training, progress)
+        if anchor:  # a frame that comes from the data may have moved, and the networks know the old one
+            poses = [pose.after(poses[anchor[0]].inverse().after(anchor[1])) for pose in poses]
+        found = corresponding_shapes(training, poses, settings, progress)
     except InputError as error:
         raise InputError("\n".join([str(error), *misfits(complete)])) from error
     method, *doubts = found.notes
@@ -83,66 +121,5 @@ def train(training: TrainingSet, settings: Settings, progress: Progress = silent
         log.warning("Case %s has no %s, so only its other structures are learned from.", case.id, names)
     for line in misfits(complete, [found.shapes[n] for n in training.complete], found.template, doubts):
         log.warning(line)
-    template, shapes, anatomy = found.template, found.shapes, anatomy_named(training.anatomy)
-    random, points = np.random.default_rng(settings.seed), np.array([shape.points for shape in shapes])
-    space = shape_space(points, template, settings.enlarge, settings.modes, random)
-    pairs = list(zip(shapes, landmarks, strict=True))
-    imaged = [(case, *pair) for case, pair in zip(training.cases, pairs, strict=True) if case.scans]
-    profiles, subjects = None, [case.case.subject for case in training.cases]
-    if len(imaged) > 1:
-        profiles = learn_profiles(template, [shape for _, shape, _ in imaged], [case.scans for case, *_ in imaged])
-    scanned = [
-        Scanned(case.scans[0], case.reference.labels, shape, own, case.case.subject) for case, shape, own in imaged
-    ]
-    if not scanned:
-        log.info("No case has a scan, so the search is learned from CT simulated from the shapes.")
-        scanned = _simulated(template, shapes, subjects, settings.effort, random, progress)
-    elif len(scanned) < FEWEST_SCANS:
-        log.warning("Only %d of the cases had a scan, which is little to learn the search from.", len(scanned))
-    trainer = Trainer.of(scanned, template, space, progress, settings.effort, random)
-    learned = trainer.train(random, simulated=not imaged)
-    sided = anatomy.sided or any(shape.pose.mirrored for shape in shapes)
-
-    def space_without(held_out: set[str]) -> ShapeSpace:
-        others = points[[subject not in held_out for subject in subjects]]
-        return shape_space(others, template, settings.enlarge, settings.modes, random)
-
-    look = UsualLook.of(trainer.examples, template, learned.viewpoint.resolution)
-    calibration = Calibration(look, run_trials(trainer, space_without, sided, random))
-    return Model(
-        settings=replace(
-            settings,
-            anatomy=anatomy.name,
-            correspondence=found.method,
-            descriptors=template.descriptors or None,
-            enlarge=settings.enlarge or DEFAULT,
-        ),
-        template=template,
-        pca=ShapeSpace.from_shapes(points),
-        space=space,
-        landmarks={name: np.mean([one.pose.to_frame(own[name]) for one, own in pairs], 0) for name in landmarks[0]},
-        coverage=np.mean([shape.seen for shape in shapes], 0),
-        case_count=len(shapes),
-        image_count=len(imaged),
-        sided=sided,
-        learned=learned,
-        calibration=calibration,
-        profiles=profiles,
-    )
-
-
-def _simulated(
-    template: Template,
-    shapes: Sequence[Shape],
-    subjects: Sequence[str],
-    effort: float,
-    random: np.random.Generator,
-    progress: Progress,
-) -> list[Scanned]:
-    def scanned(number: int, random: np.random.Generator) -> Scanned:
-        shape = Shape(shapes[number].points, ~template.cut_cap, Pose.identity())
-        return Scanned(*simulate_ct(template, shape, random), shape, {}, subjects[number])
-
-    count = int(np.clip(effort * SCANS_PER_EFFORT, FEWEST_SCANS, SIMULATED_SCANS))
-    order = np.resize(random.permutation(len(shapes)), count).tolist()
-    return seeded_in_threads([partial(scanned, number) for number in order], random, "Simulating CT", progress)
+    viewpoint = earlier.learned.viewpoint if earlier else None
+    return Learner.of(training, settings, found, landmarks, viewpoint, progress), poses[0]

@@ -155,6 +155,8 @@ def _calibration_misfits(calibration: Calibration, structures: int) -> Faults:
     yield from _array("calibration.look.contrasts", look.contrasts, "f", None, structures * len(PROFILE))
     for values in (look.outside, look.sharpness):
         yield from _array("calibration.look", values, "f", structures) if values is not None else ()
+    if calibration.unlabelled_dice is not None:
+        yield from _array("calibration.unlabelled_dice", calibration.unlabelled_dice, "f", None, structures)
     if trials:
         yield from _array("calibration.trials.dice", trials.dice, "f", None, structures)
         yield from _array("calibration.trials.error_ratios", trials.error_ratios, "f", *trials.dice.shape, None)

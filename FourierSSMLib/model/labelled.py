@@ -25,7 +25,6 @@ from ..shapes.training_set import LabelledCase, TrainingSet
 SCAN_MARGIN_MM = 120.0
 MOST_SCANS_OPEN = 2
 """However many cores there are: a whole-body CT takes over a gigabyte until it is cropped."""
-FEWEST_COMPLETE = 2
 IMPOSSIBLE_SIZE_RATIO = 1.8
 """In width, against the median case. That is six times the volume: beyond any difference between adults."""
 IMPOSSIBLE_DEVIATIONS, TELLING_CASES = 12, 5
@@ -34,7 +33,7 @@ IMPOSSIBLE_DEVIATIONS, TELLING_CASES = 12, 5
 T = TypeVar("T")
 
 # For the whole process, since callers may each read a few cases in threads of their own.
-_ROOM_FOR_SCANS = Semaphore(MOST_SCANS_OPEN)
+ROOM_FOR_SCANS = Semaphore(MOST_SCANS_OPEN)
 
 
 def read_training_set(
@@ -49,7 +48,11 @@ def read_training_set(
     `structures` says which to choose, or is a model's own.
     Without `anatomy`, it is the one whose landmarks the cases name, else generic. Without `images`, no scan is opened.
     """
-    rows, problems = inspect_cases(cases)
+    listed, problems = inspect_cases(cases)
+    unlabelled = tuple(case for case in listed if case.images and not case.segmentation)
+    rows = [case for case in listed if case.segmentation or not case.images]
+    if not rows:
+        raise InputError("No case has a segmentation. Label one scan; the others are then learned from as they are.")
     anatomy = anatomy or anatomy_of(rows)
     names = list(anatomy_named(anatomy).hints) or _usual_landmarks(rows)
     segmentations = [case.segmentation for case in rows if case.segmentation]
@@ -61,11 +64,11 @@ def read_training_set(
 
     def read(case: Case) -> tuple[LabelledCase | None, list[str]]:
         faults: list[str] = []
-        with _ROOM_FOR_SCANS if images and case.images else nullcontext():
+        with ROOM_FOR_SCANS if images and case.images else nullcontext():
             return _read_case(case, chosen, names, images, faults), faults
 
     outcomes = in_threads(read, rows, "Reading cases", progress)
-    training = TrainingSet(anatomy, chosen, tuple(case for case, _ in outcomes if case))
+    training = TrainingSet(anatomy, chosen, tuple(case for case, _ in outcomes if case), unlabelled)
     problems += [fault for _, faults in outcomes for fault in faults] + _too_incomplete(training)
     problems += _impossible_sizes(training.only(training.complete).cases)
     if problems:
@@ -123,12 +126,17 @@ def _read_case(
     if landmarks and _strays(landmarks, labels):
         problems.append(f"{case.landmarks}: the landmarks lie nowhere near the labels of {case.segmentation}")
     blocks = [scan.block_at(filling(labels)) for scan in scans if scan]
-    near = [block.cropped(block.window(labels.corners, SCAN_MARGIN_MM)) for block in blocks]
+    near = tuple(neighbourhood(block, labels) for block in blocks)
     for path, part in zip(case.images, near, strict=False):
         if not part.voxels.size:
             problems.append(f"{path}: lies nowhere near the labels of {case.segmentation}")
-    # Copies let go of the whole scans.
-    return LabelledCase(case, reference, landmarks, tuple(part.with_voxels(part.voxels.copy()) for part in near))
+    return LabelledCase(case, reference, landmarks, near)
+
+
+def neighbourhood(scan: Volume, labels: Volume) -> Volume:
+    """All of a scan that training needs, as a copy, which lets go of the rest."""
+    part = scan.cropped(scan.window(labels.corners, SCAN_MARGIN_MM))
+    return part.with_voxels(part.voxels.copy())
 
 
 def _whole_reference(case: Case, structures: Sequence[Structure], scan: Volume | None) -> Reference:
@@ -142,12 +150,11 @@ def _whole_reference(case: Case, structures: Sequence[Structure], scan: Volume |
 
 
 def _too_incomplete(training: TrainingSet) -> list[str]:
-    """Cases may lack a structure, as long as enough others show how they all lie together."""
-    if len(training.complete) >= FEWEST_COMPLETE:
+    """Cases may lack a structure, as long as another shows how they all lie together."""
+    if training.complete:
         return []
     return [
-        f"{case.segmentation}: has no {names}, and fewer than {FEWEST_COMPLETE} cases have every structure; "
-        "--structure chooses what is modelled"
+        f"{case.segmentation}: has no {names}, and no case has every structure; --structure chooses what is modelled"
         for case, names in training.lacks()
     ]
 

@@ -89,7 +89,10 @@ def _model_2(tree: Tree) -> Tree:
         },
         "trials": None,
         "untried_error_scale": model["calibration"]["error_per_deviation"],
+        "untried_offset": 0,
+        "unlabelled_dice": None,
     }
+    model["model_labelled_count"], model["lineage"] = 0, None
     return model
 
 

@@ -27,10 +27,12 @@ from ..search.quality.trials import Trials
 from ..search.quality.usual import UsualLook
 from ..shapes.space import ShapeSpace
 from ..shapes.template import Shape, Template
+from .lineage import Lineage
 from .migrations import MODEL_MIGRATIONS, SHAPE_MIGRATIONS
 from .trained import TrainedModel
 
 NUMBERS, ARRAYS = many(NUMBER), many(ARRAY)
+POSE = record(Pose, axes=ARRAY, origin=ARRAY)
 
 SETTINGS = record(
     Settings,
@@ -142,6 +144,8 @@ CALIBRATION = record(
     look=record(UsualLook, contrasts=ARRAY, outside=ARRAY, glare=NUMBER, sharpness=optional(ARRAY)),
     trials=optional(record(Trials, dice=ARRAY, metrics=named(ARRAY), error_ratios=ARRAY)),
     untried_error_scale=NUMBER,
+    untried_offset=NUMBER,
+    unlabelled_dice=optional(ARRAY),
 )
 MODEL = record(
     TrainedModel,
@@ -157,6 +161,8 @@ MODEL = record(
     learned=LEARNED,
     calibration=CALIBRATION,
     profiles=optional(record(MeanProfiles, index=ARRAY, step=NUMBER, views=ARRAYS)),
+    model_labelled_count=WHOLE,
+    lineage=optional(record(Lineage, labelled=many(TEXT), scans=many(TEXT), anchor=POSE, founders=WHOLE)),
 )
 
 
@@ -167,7 +173,7 @@ class FittedShape:
     shape: Shape
 
 
-SHAPE = record(Shape, points=ARRAY, seen=ARRAY, pose=record(Pose, axes=ARRAY, origin=ARRAY))
+SHAPE = record(Shape, points=ARRAY, seen=ARRAY, pose=POSE)
 
 MODEL_FILE = Archive[TrainedModel]("model", MODEL, MODEL_MIGRATIONS)
 SHAPE_FILE = Archive[FittedShape]("shape file", record(FittedShape, model=TEXT, shape=SHAPE), SHAPE_MIGRATIONS)

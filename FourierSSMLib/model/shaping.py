@@ -1,5 +1,6 @@
 """From labels to corresponding points: the anatomy gives the frames and the plan, and correspondence does the rest."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..core.settings import Settings
 from ..correspondence.incomplete import with_incomplete
 from ..correspondence.matching import Correspondence, correspond, match
 from ..geometry.cuts import flat_faces
+from ..geometry.pose import Pose
 from ..geometry.reference import Reference
 from ..geometry.standard import StandardLabels
 from ..shapes.template import Shape, Template
@@ -22,6 +24,11 @@ def training_shapes(
     training: TrainingSet, settings: Settings, progress: Progress = silent
 ) -> tuple[Correspondence, tuple[Landmarks, ...]]:
     """The cases in correspondence, and each one's landmarks in LPS: the user's, or else found from its labels."""
+    poses, landmarks = training_frames(training, progress)
+    return corresponding_shapes(training, poses, settings, progress), landmarks
+
+
+def training_frames(training: TrainingSet, progress: Progress) -> tuple[Sequence[Pose], tuple[Landmarks, ...]]:
     anatomy, cases = anatomy_named(training.anatomy), training.cases
     if not training.complete:
         raise InputError("No case has every structure, so nothing shows how they lie together.")
@@ -29,9 +36,15 @@ def training_shapes(
     references, clicks, sides = zip(*[(case.reference, case.landmarks, case.case.side) for case in cases], strict=True)
     poses, landmarks = zip(*anatomy.frames(references, training.structures, clicks, sides), strict=True)
     progress("Finding frames", 1, 1)
-    plan, complete = anatomy.plan(training.structures, settings), training.complete
+    return poses, landmarks
+
+
+def corresponding_shapes(
+    training: TrainingSet, poses: Sequence[Pose], settings: Settings, progress: Progress
+) -> Correspondence:
+    plan, complete = anatomy_named(training.anatomy).plan(training.structures, settings), training.complete
     found = correspond(training.only(complete), [poses[number] for number in complete], plan, progress)
-    return with_incomplete(found, training, poses, plan), landmarks
+    return with_incomplete(found, training, poses, plan)
 
 
 def matched_shape(

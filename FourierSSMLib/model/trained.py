@@ -18,6 +18,7 @@ from ..search.quality.calibration import Calibration
 from ..search.snake import SnakeSearch
 from ..shapes.space import ShapeSpace
 from ..shapes.template import Template
+from .lineage import Lineage
 
 WEAK_DICE = 0.75
 """With a mean below this, many results are too poor to measure."""
@@ -43,6 +44,10 @@ class TrainedModel:
     calibration: Calibration
     profiles: MeanProfiles | None
     """None with fewer than two training scans."""
+    model_labelled_count: int
+    """Unlabelled scans that it segmented itself and then learned from. `pca` holds none of them."""
+    lineage: Lineage | None
+    """None in models of format 1."""
 
     def __repr__(self) -> str:
         return f"<Model: {', '.join(one.name for one in self.structures)}; {self.case_count} cases>"
@@ -79,10 +84,12 @@ class TrainedModel:
         contours = self.template.contours
         stack = f"{len(contours)} contours of {self.template.descriptors} descriptors, " if contours.size else ""
         simulated = "; learned from simulated CT" if self.learned.simulated else ""
+        learned_from = f"{self.model_labelled_count}, which taught the search but are not in the PCA model"
         return {
             "Anatomy": self.anatomy.name,
             "Structures": ", ".join(f"{one.name} ({one.value})" for one in self.structures),
             "Training cases": f"{self.case_count}, of which {self.image_count} had a scan",
+            **({"Model-labelled scans": learned_from} if self.model_labelled_count else {}),
             "Correspondence": f"{self.settings.correspondence}: {stack}{len(self.template.owner)} points",
             "Modes": f"{self.space.rank} (enlargement: {self.settings.enlarge}); {self.pca.rank} in the PCA model",
             "Searches": ", ".join(self.searches) + simulated,
@@ -95,18 +102,23 @@ class TrainedModel:
 
     @property
     def expected_dice(self) -> dict[str, float]:
-        """Each structure's mean Dice on new scans with no clicks. Empty if no subject could be held out to tell."""
+        """Each structure's mean Dice on new scans with no clicks. Empty if nothing could tell."""
         mean = self.calibration.mean_dice
         return {} if mean is None else {one.name: float(dice) for one, dice in zip(self.structures, mean, strict=True)}
 
     def _expectations(self) -> dict[str, str]:
-        trials = self.calibration.trials
-        if not trials:
-            return {"Expected Dice": "unknown; build it again, from two or more subjects, to find out"}
-        scans = (
-            "simulated scans, which are easier than real ones" if self.learned.simulated else "scans, with no clicks"
-        )
-        lines = {"Tried on": f"{len(trials.dice)} unseen {scans}"}
+        trials, unlabelled = self.calibration.trials, self.calibration.unlabelled_dice
+        if trials:
+            scans = (
+                "simulated scans, which are easier than real ones"
+                if self.learned.simulated
+                else "scans, with no clicks"
+            )
+            lines = {"Tried on": f"{len(trials.dice)} unseen {scans}"}
+        elif unlabelled is not None:
+            lines = {"Tried on": f"no labelled scan, so these are estimates from {len(unlabelled)} unlabelled ones"}
+        else:
+            return {"Expected Dice": "unknown; build it with a second subject, or with unlabelled scans, to find out"}
         for name, dice in self.expected_dice.items():
             weak = "; weak, so check every result or label more cases" if dice < WEAK_DICE else ""
             lines[f"Expected Dice of {name}"] = f"{dice:.2f} on new scans{weak}"

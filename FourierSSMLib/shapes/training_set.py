@@ -27,6 +27,8 @@ class TrainingSet:
     anatomy: str
     structures: tuple[Structure, ...]
     cases: tuple[LabelledCase, ...]
+    unlabelled: tuple[Case, ...] = ()
+    """Rows with a scan and no segmentation. Their files have not been opened."""
 
     @cached_property
     def complete(self) -> list[int]:

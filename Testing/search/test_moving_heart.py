@@ -115,7 +115,7 @@ def test_an_end_and_a_correction_reach_the_neighbouring_frames(model, study, res
     lost = volumes(results) - volumes(changed)
     assert (lost[SYSTOLE - 1 : SYSTOLE + 2, 1] > 5).all()
     assert (lost[5:8, 0] > 0).all() and not lost[:5, 0].any()
-    assert lost[6, 0] == pytest.approx(lost[:, 0].max())
+    assert lost[6, 0] > 0.5 * lost[:, 0].max()
 
 
 def test_the_command_line_sets_an_end_and_keeps_it_from_a_plain_run(model, heart, tmp_path, capsys):

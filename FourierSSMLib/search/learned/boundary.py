@@ -9,7 +9,7 @@ from ...geometry.mesh import Mesh
 from ...geometry.pose import Pose
 from ...shapes.space import Observations, ShapeSpace
 from ..slices import Slices
-from .examples import Example, random_motion, random_waves, varied_axes
+from .examples import Example, random_motion, varied_axes, wave_field
 from .network import Batch, Network, train_network
 from .patches import Patch, lattice, surface_axes
 from .point_features import PointFeatures
@@ -102,6 +102,7 @@ def train_boundary(
     reach: float,
     patch: Patch,
     samples: int,
+    start: Network | None,
     random: np.random.Generator,
 ) -> BoundaryStage:
     smooth = [space.project(example.shape.points) for example in examples]
@@ -115,7 +116,7 @@ def train_boundary(
         )
         return _draw(example, pyramid, points, point_features, reach, patch, random)
 
-    return BoundaryStage(reach, STEPS, patch, train_network(draw, len(examples), samples, HIDDEN, random))
+    return BoundaryStage(reach, STEPS, patch, train_network(draw, len(examples), samples, HIDDEN, random, start=start))
 
 
 def _draw(
@@ -129,7 +130,9 @@ def _draw(
 ) -> Batch:
     """Features and targets from one made-up fit that is about as wrong as the fits that this stage will meet."""
     shape, pose, template = example.shape, example.shape.pose, point_features.template
-    usable = np.flatnonzero(shape.seen & ~template.cut_cap & pyramid.searchable(pose.to_world(points)))
+    usable = np.flatnonzero(
+        shape.seen & example.taught(template) & ~template.cut_cap & pyramid.searchable(pose.to_world(points))
+    )
     index = random.choice(usable, DRAW_POINTS) if len(usable) else usable
     points, axes, context = _surroundings(pyramid, point_features, points, pose, index, reach, random)
     expected = np.einsum("ni,ni->n", shape.points[index] - points, axes[:, 0])
@@ -160,4 +163,4 @@ def wrong_fit(
         random_motion(random, point_features.centre, SLIP, SLIP * point_features.radius, slices).to_world(other) - truth
     )
     share = min(1.0, error / np.sqrt((towards**2).mean()))
-    return truth + share * towards + RIPPLE * error * random_waves(random, truth, point_features.radius)
+    return truth + share * towards + RIPPLE * error * wave_field(random, point_features.radius)(truth)

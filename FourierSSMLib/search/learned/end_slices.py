@@ -110,7 +110,11 @@ class _Stack:
 
 
 def train_ends(
-    examples: Sequence[Example], point_features: PointFeatures, samples: int, random: np.random.Generator
+    examples: Sequence[Example],
+    point_features: PointFeatures,
+    samples: int,
+    start: EndClassifier | None,
+    random: np.random.Generator,
 ) -> EndClassifier | None:
     """None unless the examples are stacks of separate slices."""
     stacks = [
@@ -120,7 +124,8 @@ def train_ends(
     ]
     if not stacks:
         return None
-    radius, flat, patch = point_features.radius, point_features.mean[:, :2], _patch(point_features.radius)
+    radius, flat = point_features.radius, point_features.mean[:, :2]
+    patch = start.patch if start else _patch(radius)
     slices = [(stack, number) for stack in stacks for number in range(len(stack.heights))]
     depths = np.concatenate([stack.depths for stack in stacks])
     beyond, near = depths < 0, (depths > 0) & (depths < NEAR_END * radius)
@@ -154,4 +159,5 @@ def train_ends(
     ).argmax(1)
     places = lattice(*np.linspace(flat.min(0), flat.max(0), PLACES + 2)[1:-1].T)
     tapers = np.median([stack.tapers for stack in stacks], 0)
-    return EndClassifier(patch, places, ties, tapers, train_network(draw, 1, samples, HIDDEN, random))
+    network = train_network(draw, 1, samples, HIDDEN, random, start=start.network if start else None)
+    return EndClassifier(patch, places, ties, tapers, network)

@@ -1,12 +1,13 @@
 """Labelled scans as the networks' training examples, and the ways in which they are varied."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...geometry.pose import Pose
 from ...geometry.volume import Volume
-from ...shapes.template import Shape
+from ...shapes.template import Shape, Template
 from ..slices import Slices
 from .pyramid import Pyramid
 
@@ -38,6 +39,13 @@ class Example:
     emptied: tuple["Example", ...] = ()
     """Copies from which a separate body has been taken out."""
     relit_share: float = RELIT_SHARE
+    doubted: np.ndarray | None = None
+    """(p,) where a model made the labels: the points near which they may be wrong, and so teach nothing."""
+
+    def taught(self, template: Template) -> np.ndarray:
+        """(p,) whether the labels near each point can be learned from."""
+        lacking = template.points_of(self.unlabelled)
+        return ~lacking if self.doubted is None else ~(lacking | self.doubted)
 
     def drawn(self, random: np.random.Generator, share: float | None = None) -> "Example":
         """Itself, or now and then a relit copy."""
@@ -51,11 +59,11 @@ def random_motion(random: np.random.Generator, centre: np.ndarray, turn: float, 
     return Pose.about(centre, -spin, offset)
 
 
-def random_waves(random: np.random.Generator, points: np.ndarray, wavelength: float) -> np.ndarray:
-    """(p, 3): a smooth random displacement of unit variance along each axis."""
-    phases = points @ random.normal(0, 2 * np.pi / wavelength / 3**0.5, (3, WAVES))
-    phases += random.uniform(0, 2 * np.pi, WAVES)
-    return np.cos(phases.astype(np.float32)) @ random.normal(0, (WAVES / 2) ** -0.5, (WAVES, 3))
+def wave_field(random: np.random.Generator, wavelength: float) -> Callable[[np.ndarray], np.ndarray]:
+    """From points (p, 3) to a smooth random displacement of unit variance along each axis."""
+    frequencies = random.normal(0, 2 * np.pi / wavelength / 3**0.5, (3, WAVES))
+    phases, amplitudes = random.uniform(0, 2 * np.pi, WAVES), random.normal(0, (WAVES / 2) ** -0.5, (WAVES, 3))
+    return lambda points: np.cos((points @ frequencies + phases).astype(np.float32)) @ amplitudes
 
 
 def random_stretches(random: np.random.Generator, count: int, slices: Slices) -> np.ndarray:

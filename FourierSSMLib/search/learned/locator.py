@@ -150,14 +150,15 @@ class Locator:
 
 
 def train_locator(
-    examples: Sequence[Example], point_features: PointFeatures, samples: int, random: np.random.Generator
+    examples: Sequence[Example],
+    point_features: PointFeatures,
+    samples: int,
+    start: Locator | None,
+    random: np.random.Generator,
 ) -> Locator:
-    cell, centre, places = _cell(examples, point_features.radius), point_features.centre, point_features.mean
-    growth = cell * CELLS_PER_RADIUS / point_features.radius
-    places = np.vstack([places, centre + growth * (places - centre)])
-    shown = np.mean([example.scan.contains(example.shape.pose.to_world(places)) for example in examples], 0)
-    parts = np.unique(np.round(places[shown >= min(0.5, np.median(shown))] / cell), axis=0) * cell
-    tree, overview = KDTree(parts), Overview()
+    cell = start.cell if start else _cell(examples, point_features.radius)
+    parts, overview = (start.parts, start.overview) if start else (_parts(examples, point_features, cell), Overview())
+    tree = KDTree(parts)
     pictures = {}
     for copy in (copy for example in examples for copy in (example, *example.relit)):
         whole = overview.of(copy.scan, cell)
@@ -186,12 +187,22 @@ def train_locator(
             grey = (sum(overview.grey.tissue_bytes) - grey.astype(int)).clip(0)
         return np.hstack(overview.grey.columns(grey, random)), targets
 
-    network = train_network(one, len(examples), samples, HIDDEN, random, len(parts) + 1)
+    network = train_network(
+        one, len(examples), samples, HIDDEN, random, len(parts) + 1, start.network if start else None
+    )
     orientations = distinct([example.shape.pose.axes for example in examples])
     in_grids = distinct([example.shape.pose.axes @ example.scan.tilt for example in examples])
     locator = Locator(cell, parts, network, orientations, in_grids, overview, 1)
     scores = [locator.scored(pictures[id(example)][1], example.shape.pose)[0] for example in examples]
     return replace(locator, usual_score=max(float(np.median(scores)), 1e-6))
+
+
+def _parts(examples: Sequence[Example], point_features: PointFeatures, cell: float) -> np.ndarray:
+    centre, places = point_features.centre, point_features.mean
+    growth = cell * CELLS_PER_RADIUS / point_features.radius
+    places = np.vstack([places, centre + growth * (places - centre)])
+    shown = np.mean([example.scan.contains(example.shape.pose.to_world(places)) for example in examples], 0)
+    return np.unique(np.round(places[shown >= min(0.5, np.median(shown))] / cell), axis=0) * cell
 
 
 def _cell(examples: Sequence[Example], radius: float) -> float:

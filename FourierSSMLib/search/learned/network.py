@@ -84,7 +84,8 @@ def train_network(
         if not done:
             mean, whitening = _whitening(features)
         if start and not done:
-            learner.fit(features[:batch], targets[:batch])  # only so that it has weights to replace
+            few = max(batch, classes or 0)
+            learner.fit(features[:few], targets[:few])  # only so that it has weights to replace
             learner.coefs_ = [np.linalg.solve(whitening, start.weights[0]), *map(np.copy, start.weights[1:])]
             learner.intercepts_ = [start.biases[0] + mean @ start.weights[0], *map(np.copy, start.biases[1:])]
         features -= mean

@@ -13,7 +13,6 @@ from ...geometry.mesh import radius_of
 from ...geometry.resampling import resized
 from ...geometry.volume import Volume
 from ...shapes.template import Shape, Template
-from ..padding import without_padding
 from ..slices import slices_of
 from .encoding import Encoding
 from .examples import LONE_RELIT_SHARE, RELIT_SHARE, Example
@@ -47,6 +46,8 @@ class Scanned:
     shape: Shape
     landmarks: Landmarks
     subject: str
+    doubted: np.ndarray | None = None
+    """`Example.doubted`."""
 
     @property
     def points(self) -> np.ndarray:
@@ -61,13 +62,11 @@ def resolution_for(scans: Sequence[Volume], points: np.ndarray) -> float:
 def prepared(
     cases: Sequence[Scanned],
     template: Template,
-    mean: np.ndarray,
+    viewpoint: Viewpoint,
     effort: float,
     random: np.random.Generator,
     progress: Progress,
-) -> tuple[Viewpoint, list[Example]]:
-    cases = [replace(case, scan=without_padding(case.scan)) for case in cases]
-    viewpoint = _viewpoint(cases, template, mean)
+) -> list[Example]:
     gain = APART_GAIN if template.separate_bodies else 1
     count = min(
         gain * COPIES * min(1, EFFORT_GAIN * effort),
@@ -78,17 +77,18 @@ def prepared(
         partial(_example, viewpoint, template, case, range(first, first + copies))
         for case, first, copies in zip(cases, np.cumsum(shares) - shares, shares, strict=True)
     ]
-    return viewpoint, seeded_in_threads(jobs, random, "Preparing the scans", progress)
+    return seeded_in_threads(jobs, random, "Preparing the scans", progress)
 
 
-def _viewpoint(cases: Sequence[Scanned], template: Template, mean: np.ndarray) -> Viewpoint:
+def viewpoint_for(cases: Sequence[Scanned], template: Template, mean: np.ndarray, encoding: Encoding) -> Viewpoint:
+    """With the `encoding`'s grey mapping suited to the cases."""
     within = [
         np.count_nonzero(case.labels.voxels[clicked_slices(case.labels, case.landmarks)])
         >= WITHIN_CLICKS * np.count_nonzero(case.labels.voxels)
         for case in cases
         if case.landmarks and slices_of(case.labels, template).fixed_axis is not None
     ]
-    encoding, resolution = Encoding(), resolution_for([case.scan for case in cases], mean)
+    resolution = resolution_for([case.scan for case in cases], mean)
     grey = encoding.grey.learned([encoding.tissue(case.scan, case.points) for case in cases])
     margin = max(MARGIN * radius_of(mean), LEAST_MARGIN * resolution)
     return Viewpoint(resolution, margin, replace(encoding, grey=grey), bool(within and np.mean(within) > MOSTLY))
@@ -108,7 +108,7 @@ def _example(
     smooth = shares[0].with_voxels(np.argmax([share.voxels for share in shares], 0).astype(np.uint8))
     unlabelled = tuple(structure for structure, mask in enumerate(masks[1:]) if not mask.any())
     example = Example(case.scan, labels, smooth, case.shape, pyramids, case.subject, unlabelled)
-    example = replace(example, relit_share=RELIT_SHARE if bodies else LONE_RELIT_SHARE)
+    example = replace(example, relit_share=RELIT_SHARE if bodies else LONE_RELIT_SHARE, doubted=case.doubted)
     if not copies:
         return example
     window = case.scan.window(labels.corners, viewpoint.margin)

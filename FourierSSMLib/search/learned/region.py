@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from ...geometry.mesh import unit
 from ...geometry.pose import Pose
@@ -78,24 +79,28 @@ def _features(
     return patch.features(pyramid, pose.to_world(positions), axes, random, point_features.position_code(positions))
 
 
+def _patch(radius: float, resolution: float, levels: np.ndarray) -> Patch:
+    directions = unit(np.delete(lattice(*[[-1, 0, 1]] * 3), 13, 0))
+    offsets = [np.zeros((1, 3)), *[np.empty((0, 3))] * (len(levels) - 1)]
+    farthest = max(FARTHEST_SHELL * radius, LEAST_FARTHEST * resolution)
+    for shell in np.geomspace(NEAREST_SHELL * resolution, farthest, SHELLS):
+        level = abs(np.log(levels / (LEVEL_PER_SHELL * shell))).argmin()
+        offsets[level] = np.vstack([offsets[level], shell * directions])
+    return Patch(tuple(offsets), Likeness(len(offsets[0])))
+
+
 def train_region(
     examples: Sequence[Example],
     point_features: PointFeatures,
     resolution: float,
     samples: int,
+    start: RegionClassifier | None,
     random: np.random.Generator,
 ) -> RegionClassifier:
     template, levels = point_features.template, np.multiply(examples[0].pyramids[0].encoding.levels, resolution)
-    directions = unit(np.delete(lattice(*[[-1, 0, 1]] * 3), 13, 0))
-    offsets = [np.zeros((1, 3)), *[np.empty((0, 3))] * (len(levels) - 1)]
-    farthest = max(FARTHEST_SHELL * point_features.radius, LEAST_FARTHEST * resolution)
-    for radius in np.geomspace(NEAREST_SHELL * resolution, farthest, SHELLS):
-        level = abs(np.log(levels / (LEVEL_PER_SHELL * radius))).argmin()
-        offsets[level] = np.vstack([offsets[level], radius * directions])
-    patch, shells = (
-        Patch(tuple(offsets), Likeness(len(offsets[0]))),
-        list(map(template.members, range(len(template.structures)))),
-    )
+    patch = start.patch if start else _patch(point_features.radius, resolution, levels)
+    shells = list(map(template.members, range(len(template.structures))))
+    trees = [None if example.doubted is None else KDTree(example.shape.points) for example in examples]
 
     def draw(number: int) -> Batch:
         example, emptied = (
@@ -112,8 +117,13 @@ def train_region(
         world = example.shape.pose.to_world(places)
         truth = example.labels.sample(world, 0) * example.labels.contains(world)
         known = pyramid.scan.contains(world) & ((truth > 0) | ~in_boxes(places, boxes[list(example.unlabelled)]))
+        if (tree := trees[number]) is not None:
+            known &= example.taught(template)[tree.query(places, eps=1)[1]]
         shift = POSE_ERROR * point_features.radius
         pose = example.shape.pose.after(random_motion(random, point_features.centre, POSE_ERROR, shift, pyramid.slices))
         return _features(patch, pyramid, point_features, pose, pose.to_frame(world[known]), random), truth[known]
 
-    return RegionClassifier(patch, train_network(draw, len(examples), samples, HIDDEN, random, len(shells) + 1))
+    network = train_network(
+        draw, len(examples), samples, HIDDEN, random, len(shells) + 1, start.network if start else None
+    )
+    return RegionClassifier(patch, network)

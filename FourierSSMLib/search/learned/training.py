@@ -11,17 +11,17 @@ from ...core.parallel import seeded_in_threads
 from ...core.progress import Progress
 from ...geometry.mesh import Mesh
 from ...shapes.space import ShapeSpace
-from ...shapes.template import Template
 from .boundary import BoundaryStage, boundary_patch, train_boundary, wrong_fit
 from .close_up import CloseUp
 from .end_slices import train_ends
-from .examples import Example, random_motion, random_waves
+from .examples import Example, random_motion, wave_field
 from .fitting import Fit, fit_learned
 from .labelling import first_band, predict, second_band
 from .locator import train_locator
-from .patches import upright
+from .network import Network
+from .patches import Patch, upright
 from .point_features import PointFeatures
-from .preparing import Scanned, prepared, resolution_for
+from .preparing import resolution_for
 from .pyramid import Pyramid
 from .region import RegionClassifier, train_region
 from .search import COARSE_STAGES, LearnedSearch, Viewpoint, first_guess
@@ -72,44 +72,49 @@ class Trainer:
     space: ShapeSpace
     progress: Progress
     effort: float
+    start: LearnedSearch | None = None
+    """A search with the same viewpoint and frame, whose networks go on learning."""
 
-    @classmethod
-    def of(
-        cls,
-        cases: Sequence[Scanned],
-        template: Template,
-        space: ShapeSpace,
-        progress: Progress,
-        effort: float,
-        random: np.random.Generator,
-    ) -> "Trainer":
-        viewpoint, examples = prepared(cases, template, space.mean, effort, random, progress)
-        point_features = PointFeatures(template, space.mean, viewpoint.encoding.codes)
-        return cls(examples, viewpoint, point_features, space, progress, effort)
+    def within(self, space: ShapeSpace, examples: Sequence[Example]) -> "Trainer":
+        point_features = PointFeatures(self.point_features.template, space.mean, self.viewpoint.encoding.codes)
+        return replace(self, examples=examples, point_features=point_features, space=space)
 
     def understudy(
         self, examples: Sequence[Example], space: ShapeSpace, effort: float, progress: Progress
     ) -> "Trainer":
-        """A trainer of some of these examples, for a search that will be given no clicks."""
+        """A trainer of some of these examples, from nothing, for a search that will be given no clicks."""
         unclicked = [replace(example, pyramids=example.pyramids[-1:]) for example in examples]
-        point_features = PointFeatures(self.point_features.template, space.mean, self.viewpoint.encoding.codes)
-        return Trainer(unclicked, replace(self.viewpoint, trims=False), point_features, space, progress, effort)
+        viewpoint = replace(self.viewpoint, trims=False)
+        return replace(self.within(space, unclicked), viewpoint=viewpoint, progress=progress, effort=effort, start=None)
 
     def train(self, random: np.random.Generator, simulated: bool) -> LearnedSearch:
         """Only the second pass learns from the others' work, so none of those waits for another."""
         examples, point_features, resolution = self.examples, self.point_features, self.viewpoint.resolution
+        start = self.start
         jobs: list[SeededTask] = [
             self._first_classifier,
-            partial(train_region, examples, point_features, resolution, self._scaled(REGION_SAMPLES)),
+            partial(
+                train_region,
+                examples,
+                point_features,
+                resolution,
+                self._scaled(REGION_SAMPLES),
+                start.second_opinion if start else None,
+            ),
             *self._stage_jobs(),
         ]
         first, region, *stages = self._run(jobs, "Learning the boundaries", random)
         practice = [partial(self._practice, stages, first, region, *shown) for shown in self._shown]
         lessons = [lesson for some in self._run(practice, "Practising", random) for lesson in some]
+        forerunner = start.second_pass if start else first
         jobs = [
-            partial(train_classifier, lessons, point_features, self._scaled(PASS_SAMPLES[1]), start=first.network),
-            partial(train_locator, examples, point_features, self._scaled(LOCATOR_SAMPLES)),
-            partial(train_ends, examples, point_features, self._scaled(END_SAMPLES)),
+            partial(train_classifier, lessons, point_features, self._scaled(PASS_SAMPLES[1]), start=forerunner.network),
+            partial(
+                train_locator, examples, point_features, self._scaled(LOCATOR_SAMPLES), start.locator if start else None
+            ),
+            partial(
+                train_ends, examples, point_features, self._scaled(END_SAMPLES), start.end_classifier if start else None
+            ),
         ]
         network, locator, ends = self._run(jobs, "Learning the edges", random)
         second = VoxelClassifier(first.window, network)
@@ -164,21 +169,36 @@ class Trainer:
         )
 
     def _stage_jobs(self) -> Iterator[SeededTask]:
-        for reach, samples in zip(self.reaches(), STAGE_SAMPLES, strict=True):
-            patch = boundary_patch(reach, self.viewpoint.resolution, self.thickness, self.viewpoint.encoding.levels)
+        resolution, levels = self.viewpoint.resolution, self.viewpoint.encoding.levels
+        forms: list[tuple[float, Patch, Network | None]] = (
+            [(stage.reach, stage.patch, stage.network) for stage in self.start.stages]
+            if self.start
+            else [(reach, boundary_patch(reach, resolution, self.thickness, levels), None) for reach in self.reaches()]
+        )
+        for (reach, patch, network), samples in zip(forms, STAGE_SAMPLES, strict=True):
             yield partial(
-                train_boundary, self.examples, self.point_features, self.space, reach, patch, self._scaled(samples)
+                train_boundary,
+                self.examples,
+                self.point_features,
+                self.space,
+                reach,
+                patch,
+                self._scaled(samples),
+                network,
             )
 
     def _first_classifier(self, random: np.random.Generator) -> VoxelClassifier:
-        lessons, resolution = [], self.viewpoint.resolution
-        window = Window.sized(resolution, self.thickness)
+        lessons, resolution, start = [], self.viewpoint.resolution, self.start.first_pass if self.start else None
+        window = start.window if start else Window.sized(resolution, self.thickness)
         for example, pyramid in self._shown:
             truth, error = self.space.project(example.shape.points), resolution * random.uniform(*FIRST_PASS_ERRORS)
             points = wrong_fit(truth, self.space.sample(random), self.point_features, error, pyramid.slices, random)
             lessons.append(self._lesson(self._band(pyramid, Fit(points, example.shape.pose), random), example, window))
         return VoxelClassifier(
-            window, train_classifier(lessons, self.point_features, self._scaled(PASS_SAMPLES[0]), random)
+            window,
+            train_classifier(
+                lessons, self.point_features, self._scaled(PASS_SAMPLES[0]), random, start.network if start else None
+            ),
         )
 
     def _practice(
@@ -210,8 +230,8 @@ class Trainer:
     def _spoilt(self, points: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """Fits of the training scans are better than those of new ones will be."""
         resolution, radius = self.viewpoint.resolution, self.point_features.radius
-        return points + random.uniform(0, PRACTICE_RIPPLE) * resolution * random_waves(
-            random, points, RIPPLE_LENGTH * radius
+        return points + random.uniform(0, PRACTICE_RIPPLE) * resolution * wave_field(random, RIPPLE_LENGTH * radius)(
+            points
         )
 
     @cached_property
@@ -239,7 +259,7 @@ class Trainer:
         return first_band(pyramid, self.point_features, replace(fit, points=points), self.viewpoint.resolution)
 
     def _lesson(self, band: Band, example: Example, window: Window) -> Lesson:
-        band = band.only(~self.point_features.template.points_of(example.unlabelled))
+        band = band.only(example.taught(self.point_features.template))
         places = band.pose.to_world(band.positions)
         return Lesson(band, example.labels.sample(places, 0), window)
 

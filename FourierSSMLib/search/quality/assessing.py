@@ -93,7 +93,8 @@ def assess(
 
 def _cause(metrics: Metrics, calibration: Calibration, estimator: Estimator, structure: int) -> str:
     """What most sets a structure apart from its trials."""
-    assert calibration.trials
+    if not calibration.trials:
+        return "by the unlabelled scans"
     usual, shares = estimator.parts(calibration.trials.metrics), Counter[str]()
     for term, part in estimator.parts(metrics).items():
         shares[CAUSES[term]] += part[structure] - np.median(usual[term][:, structure])

@@ -41,10 +41,14 @@ class Calibration:
     """None if no subject could be held out, and in models of format 1."""
     untried_error_scale: float = 1
     """What turns the search's own standard deviations into millimetres where there are no trials."""
+    untried_offset: float = 0
+    """And what is then added to the estimator's log odds of lost Dice."""
+    unlabelled_dice: np.ndarray | None = None
+    """(n, s): the expected Dice of unlabelled scans, which stands in for the trials' where there are none."""
 
     def expected_dice(self, metrics: Metrics, estimator: Estimator) -> np.ndarray:
         """(s,), allowing for how exactly each structure's labels could be matched in the trials."""
-        offset = np.zeros(1)
+        offset = np.array([self.untried_offset])
         if self.trials:
             misses = np.ma.masked_where(
                 self.trials.dice < FOUND_DICE, _log_odds(self.trials.dice) - estimator.log_odds(self.trials.metrics)
@@ -56,7 +60,11 @@ class Calibration:
     @property
     def usual_dice(self) -> np.ndarray | None:
         """(s,) what a typical new scan scores."""
-        return np.quantile(_improved(self.trials.dice), USUAL_QUANTILE, 0) if self.trials else None
+        return None if self._dice is None else np.quantile(self._dice, USUAL_QUANTILE, 0)
+
+    @property
+    def _dice(self) -> np.ndarray | None:
+        return _improved(self.trials.dice) if self.trials else self.unlabelled_dice
 
     @property
     def reliable(self) -> tuple[int, ...]:
@@ -66,10 +74,8 @@ class Calibration:
     @property
     def mean_dice(self) -> np.ndarray | None:
         """(s,) what new scans score on average."""
-        if not self.trials:
-            return None
-        dice = _improved(self.trials.dice)
-        return np.maximum(dice, np.quantile(dice, LOST_SHARE, 0)).mean(0)
+        dice = self._dice
+        return None if dice is None else np.maximum(dice, np.quantile(dice, LOST_SHARE, 0)).mean(0)
 
     @property
     def typical_error(self) -> np.ndarray:

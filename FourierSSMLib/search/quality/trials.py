@@ -11,7 +11,7 @@ import numpy as np
 
 from ...core.errors import InputError
 from ...core.parallel import in_threads
-from ...core.progress import Progress
+from ...core.progress import titled
 from ...shapes.space import ShapeSpace
 from ..learned.examples import Example
 from ..learned.search import LearnedSearch
@@ -53,15 +53,19 @@ def held_out_folds(subjects: Sequence[str], random: np.random.Generator) -> list
 
 
 def run_trials(
-    trainer: Trainer, space_without: Callable[[set[str]], ShapeSpace], sided: bool, random: np.random.Generator
+    trainer: Trainer,
+    labelled: Sequence[Example],
+    space_without: Callable[[set[str]], ShapeSpace],
+    sided: bool,
+    random: np.random.Generator,
 ) -> Trials | None:
-    """`space_without` gives the shape space of all but some subjects."""
-    judged = [example for example in trainer.examples if not example.unlabelled]
+    """Only the truly `labelled` examples are judged. `space_without` gives the shape space of all but some subjects."""
+    judged = [example for example in labelled if not example.unlabelled]
     folds = held_out_folds([example.subject for example in judged], random)
     rows = []
     for number, held in enumerate(folds, 1):
         step = f"Checking on unseen cases ({number}/{len(folds)})"
-        progress = partial(_renamed, trainer.progress, step)
+        progress = titled(trainer.progress, step)
         others = [example for example in trainer.examples if example.subject not in held]
         effort = trainer.effort * UNDERSTUDY_EFFORT / len(folds)
         understudy = trainer.understudy(others, space_without(held), effort, progress)
@@ -75,10 +79,6 @@ def run_trials(
     return Trials(
         np.array(dice), {name: np.array([one[name] for one in metrics]) for name in metrics[0]}, np.array(ratios)
     )
-
-
-def _renamed(progress: Progress, title: str, step: str, done: int, total: int) -> None:
-    progress(f"{title}: {step.lower()}", done, total)
 
 
 def _trial(

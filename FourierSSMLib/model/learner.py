@@ -1,0 +1,160 @@
+"""Labelled cases made ready to train on, and the models that are learned from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from ..anatomy import anatomy_named
+from ..core.cases import Landmarks
+from ..core.parallel import seeded_in_threads
+from ..core.progress import Progress
+from ..core.settings import Settings
+from ..correspondence.matching import Correspondence
+from ..search.learned.deforming import deformed
+from ..search.learned.encoding import Encoding
+from ..search.learned.examples import Example
+from ..search.learned.point_features import PointFeatures
+from ..search.learned.preparing import Scanned, prepared, viewpoint_for
+from ..search.learned.search import LearnedSearch, Viewpoint
+from ..search.learned.training import Trainer
+from ..search.nmi_profiles import learn_profiles
+from ..search.padding import without_padding
+from ..search.quality.calibration import Calibration
+from ..search.quality.trials import Trials, run_trials
+from ..search.quality.usual import UsualLook
+from ..shapes.enlargement import DEFAULT, shape_space
+from ..shapes.space import ShapeSpace
+from ..shapes.template import Template
+from ..shapes.training_set import TrainingSet
+from .model import Model
+from .simulating import simulated_scans, simulated_viewpoint
+
+ENOUGH_SUBJECTS = 5
+"""With scans of fewer, deformed copies make up for the variety that they lack."""
+SCANS_WITH_COPIES, COPIES_PER_EFFORT = 12, 40
+"""The scans and their copies together; fewer for a training that is too short to use them."""
+LABELLED_SHARE = 0.3
+"""Of what the networks see, at least, however many scans are model-labelled."""
+
+
+@dataclass(frozen=True)
+class Learner:
+    training: TrainingSet
+    settings: Settings
+    found: Correspondence
+    landmarks: Sequence[Landmarks]
+    viewpoint: Viewpoint
+    examples: Sequence[Example]
+    """Of the labelled scans, or of simulated ones if there are none."""
+    copies: Sequence[Example]
+    random: np.random.Generator
+
+    @classmethod
+    def of(
+        cls,
+        training: TrainingSet,
+        settings: Settings,
+        found: Correspondence,
+        landmarks: Sequence[Landmarks],
+        viewpoint: Viewpoint | None,
+        progress: Progress,
+    ) -> "Learner":
+        """`viewpoint` is an earlier model's, if its networks are to go on learning."""
+        template, random, effort = found.template, np.random.default_rng(settings.seed), settings.effort
+        mean, subjects = np.mean([shape.points for shape in found.shapes], 0), _subjects(training)
+        scanned = [
+            Scanned(without_padding(case.scans[0]), case.reference.labels, shape, clicks, subject)
+            for case, shape, clicks, subject in zip(training.cases, found.shapes, landmarks, subjects, strict=True)
+            if case.scans
+        ]
+        copies: list[Scanned] = []
+        if not scanned:
+            scanned = simulated_scans(template, found.shapes, subjects, effort, random, progress)
+            viewpoint = viewpoint or simulated_viewpoint(scanned, template, mean)
+        else:
+            viewpoint = viewpoint or viewpoint_for(scanned, template, mean, Encoding())
+            copies = _deformed_copies(scanned, template, viewpoint, effort, random, progress)
+        examples = prepared([*scanned, *copies], template, viewpoint, effort, random, progress)
+        return cls(
+            training, settings, found, landmarks, viewpoint, examples[: len(scanned)], examples[len(scanned) :], random
+        )
+
+    @property
+    def template(self) -> Template:
+        return self.found.template
+
+    @property
+    def is_sided(self) -> bool:
+        return anatomy_named(self.training.anatomy).sided or any(shape.pose.mirrored for shape in self.found.shapes)
+
+    def model(self, share: float, start: LearnedSearch | None, drafts: Sequence[Example], progress: Progress) -> Model:
+        """Trained with a `share` of the whole effort, on the labelled cases and the `drafts`. It has had no trials."""
+        shapes, template, settings = self.found.shapes, self.template, self.settings
+        trainer = replace(self._trainer(drafts, progress), effort=share * settings.effort, start=start)
+        imaged = [(shape, case.scans) for shape, case in zip(shapes, self.training.cases, strict=True) if case.scans]
+        look = UsualLook.of([*self.examples, *drafts], template, self.viewpoint.resolution)
+        pairs = list(zip(shapes, self.landmarks, strict=True))
+        return Model(
+            settings=replace(
+                settings,
+                anatomy=self.training.anatomy,
+                correspondence=self.found.method,
+                descriptors=template.descriptors or None,
+                enlarge=settings.enlarge or DEFAULT,
+            ),
+            template=template,
+            pca=ShapeSpace.from_shapes(np.array([shape.points for shape in shapes])),
+            space=trainer.space,
+            landmarks={name: np.mean([one.pose.to_frame(own[name]) for one, own in pairs], 0) for name in pairs[0][1]},
+            coverage=np.mean([shape.seen for shape in shapes], 0),
+            case_count=len(shapes),
+            image_count=len(imaged),
+            sided=self.is_sided,
+            learned=trainer.train(self.random, simulated=not imaged),
+            calibration=Calibration(look, None),
+            profiles=learn_profiles(template, *zip(*imaged, strict=True)) if len(imaged) > 1 else None,
+            model_labelled_count=len(drafts),
+            lineage=None,
+        )
+
+    def trials(self, model: Model, drafts: Sequence[Example], progress: Progress) -> Trials | None:
+        """Only labelled scans are a reference. The understudies learn from the `drafts` of other subjects too."""
+        trainer = self._trainer(drafts, progress, model.space)
+        return run_trials(trainer, self.examples, partial(self._space, drafts), self.is_sided, self.random)
+
+    def _trainer(self, drafts: Sequence[Example], progress: Progress, space: ShapeSpace | None = None) -> Trainer:
+        labelled, space = [*self.examples, *self.copies], space or self._space(drafts, set())
+        repeats = max(1, round(LABELLED_SHARE / (1 - LABELLED_SHARE) * len(drafts) / len(labelled)))
+        point_features = PointFeatures(self.template, space.mean, self.viewpoint.encoding.codes)
+        examples = [*labelled * repeats, *drafts]
+        return Trainer(examples, self.viewpoint, point_features, space, progress, self.settings.effort)
+
+    def _space(self, drafts: Sequence[Example], without: set[str]) -> ShapeSpace:
+        """The enlarged space that fits use, from all but some subjects."""
+        shapes = [
+            *zip(_subjects(self.training), self.found.shapes, strict=True),
+            *((one.subject, one.shape) for one in (*self.copies, *drafts) if not one.unlabelled),
+        ]
+        points = np.array([shape.points for subject, shape in shapes if subject not in without])
+        return shape_space(points, self.template, self.settings.enlarge, self.settings.modes, self.random)
+
+
+def _subjects(training: TrainingSet) -> list[str]:
+    return [labelled.case.subject or labelled.case.id for labelled in training.cases]
+
+
+def _deformed_copies(
+    scanned: Sequence[Scanned],
+    template: Template,
+    viewpoint: Viewpoint,
+    effort: float,
+    random: np.random.Generator,
+    progress: Progress,
+) -> list[Scanned]:
+    count = int(np.clip(COPIES_PER_EFFORT * effort, 2, SCANS_WITH_COPIES)) - len(scanned)
+    if len({case.subject for case in scanned}) >= ENOUGH_SUBJECTS or count < 1:
+        return []
+    jobs = [partial(deformed, scanned[number % len(scanned)], template, viewpoint) for number in range(count)]
+    return seeded_in_threads(jobs, random, "Making deformed copies", progress)

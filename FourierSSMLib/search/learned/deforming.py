@@ -1,0 +1,100 @@
+"""A labelled scan as another person's might be: bent, stretched and relit, with its labels, shape and clicks."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ...geometry.mesh import radius_of
+from ...geometry.resampling import blurred, coarser_grid, interpolated, resized
+from ...geometry.volume import Volume
+from ...shapes.procrustes import aligned
+from ...shapes.template import Template
+from .examples import wave_field
+from .preparing import Scanned
+from .search import Viewpoint
+
+Field = Callable[[np.ndarray], np.ndarray]
+
+GROWTH, STRAIN = 0.08, 0.07
+"""Standard deviations: of the log of the whole size, and of each term of a further linear change."""
+BENDS = ((4.0, 0.075), (1.8, 0.035))
+"""Each bend's wavelength and standard deviation, in radii of the shape."""
+NODES_PER_RADIUS = 5
+"""Of the grid on which the smooth fields are worked out."""
+INVERTING_STEPS = 12
+SHADING, SHADING_LENGTH = 0.15, 3
+"""The standard deviation of the log of a smooth gain, and its wavelength in radii."""
+OWN_GAIN = 0.15
+"""The standard deviation of the log of each structure's own."""
+SHARPENING = (-0.7, 1.5)
+"""The multiple of the finest detail that is added. Resampling has taken some away."""
+MOST_NOISE = 0.06
+"""As a share of the tissue's range."""
+
+
+def deformed(case: Scanned, template: Template, viewpoint: Viewpoint, random: np.random.Generator) -> Scanned:
+    """Thick slices keep their content: along their normal only the spacing changes."""
+    scan, points, radius = case.scan, case.points, radius_of(case.shape.points)
+    if scan.spacing.min() < viewpoint.resolution / 2:
+        scan = resized(scan, np.maximum(scan.spacing, viewpoint.resolution / 2))
+    centre, nodes = points.mean(0), coarser_grid(scan, radius / NODES_PER_RADIUS)
+    normal = np.zeros(3) if scan.thick_axis is None else scan.slice_normal(scan.thick_axis)
+    linear = random.normal(0, GROWTH) * np.eye(3) + random.normal(0, STRAIN, (3, 3))
+    bends = [(wave_field(random, length * radius), size * radius) for length, size in BENDS]
+
+    def pull(places: np.ndarray) -> np.ndarray:
+        """From a place in the copy to where its content comes from."""
+        moves = (places - centre) @ linear + sum(size * waves(places - centre) for waves, size in bends)
+        return moves - np.outer(moves @ normal, normal)
+
+    stretch = np.eye(4)
+    stretch[:3, :3] += np.expm1(-normal @ linear @ normal) * np.outer(normal, normal)
+    stretch[:3, 3] = centre - stretch[:3, :3] @ centre
+
+    def carried(places: np.ndarray) -> np.ndarray:
+        moved = places
+        for _ in range(INVERTING_STEPS):
+            moved = (moved + places - pull(moved)) / 2
+        return moved @ stretch[:3, :3].T + stretch[:3, 3]
+
+    sources = _spread(lambda places: places + pull(places), nodes, scan)
+    window, labels = scan.window(case.labels.corners, radius), np.zeros(scan.voxels.shape, np.uint8)
+    masks = (case.labels.voxels == label for label in range(len(template.structures) + 1))
+    shares = [case.labels.with_voxels(mask.view(np.uint8)).sample(sources[window]) for mask in masks]
+    labels[window] = np.argmax(shares, 0) * case.labels.contains(sources[window])
+    tissue, shading = viewpoint.encoding.tissue(scan, points), wave_field(random, SHADING_LENGTH * radius)
+    logs = _spread(lambda places: SHADING * shading(places - centre)[:, :1], nodes, scan)[..., 0]
+    gains = np.r_[0, random.normal(0, OWN_GAIN, len(template.structures))].astype(np.float32)
+    logs += blurred(scan.with_voxels(gains[labels]), float(np.median(scan.spacing)), scan.thick_axis)
+    voxels = _rescanned(scan.with_voxels(scan.sample(sources)), logs, tissue, viewpoint, random)
+    shape = replace(case.shape, points=case.shape.pose.to_frame(carried(points)))
+    clicks = {name: carried(place[None])[0] for name, place in case.landmarks.items()}
+    affine = stretch @ scan.affine
+    return Scanned(
+        Volume(voxels, affine),
+        Volume(labels, affine),
+        aligned(template, shape, case.shape.points),
+        clicks,
+        case.subject,
+    )
+
+
+def _spread(field: Field, nodes: Volume, grid: Volume) -> np.ndarray:
+    """A smooth field's values (..., c) on a grid, by way of coarser nodes."""
+    values = field(nodes.to_world(np.argwhere(nodes.voxels == 0))).T.reshape(-1, *nodes.voxels.shape)
+    return np.stack([interpolated(nodes.with_voxels(part), grid).voxels for part in values], -1)
+
+
+def _rescanned(
+    scan: Volume, log_gains: np.ndarray, tissue: np.ndarray, viewpoint: Viewpoint, random: np.random.Generator
+) -> np.ndarray:
+    """With other shading, sharpness and noise. The grey mapping's own scale keeps CT's soft tissue apart."""
+    mapping = viewpoint.encoding.grey
+    compander = mapping.compander(tissue)
+    dark, bright = compander.compressed(np.percentile(tissue, mapping.percentiles))
+    grey = (compander.compressed(scan.voxels) - dark) * np.exp(mapping.variation * log_gains)
+    detail = grey - blurred(scan.with_voxels(grey), float(np.median(scan.spacing)), scan.thick_axis)
+    grey += random.uniform(*SHARPENING) * detail + dark
+    grey += float(MOST_NOISE * random.random() * (bright - dark)) * random.standard_normal(grey.shape, np.float32)
+    return compander.expanded(grey)
