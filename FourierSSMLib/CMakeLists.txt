@@ -48,6 +48,7 @@ slicerMacroBuildScriptedModule(
     cli/options.py
     cli/sample.py
     cli/segment.py
+    cli/suggest.py
     cli/terminal.py
     core/__init__.py
     core/cases.py
@@ -85,6 +86,7 @@ slicerMacroBuildScriptedModule(
     files/dicom/segments.py
     files/dicom/series.py
     files/dicom/stack.py
+    files/drafts.py
     files/folders.py
     files/imprints.py
     files/inputs.py
@@ -288,5 +290,6 @@ slicerMacroBuildScriptedModule(
     workflows/statistics/shuffles.py
     workflows/statistics/symmetry.py
     workflows/statistics/variation.py
+    workflows/suggestion.py
   WITH_SUBDIR
   )

@@ -19,6 +19,7 @@ _PUBLIC = {
     "evaluate_shapes": "workflows.evaluation.shapes",
     "load": "model.model",
     "segment_cases": "workflows.batch.cohort",
+    "suggest": "workflows.suggestion",
 }
 __all__ = sorted(_PUBLIC)
 

@@ -13,7 +13,8 @@ from .terminal import PROGRESS_STYLES, reporting
 
 COMMANDS = {
     "demo": "try it on synthetic knees: build, segment, score and draw",
-    "build": "learn a model from labelled cases",
+    "build": "learn a model from one or more labelled cases, and any unlabelled scans",
+    "suggest": "name the scans to label next, and write a draft of each",
     "segment": "segment one scan, or every scan of a table or folder",
     "accept": "record that you have checked results, and that they are right",
     "evaluate": "cross-validate, to see how well your cases would train a model",

@@ -13,6 +13,7 @@ from ..core.progress import Progress, silent
 from ..core.settings import Settings
 from ..files.structures import Wanted
 from ..geometry.pose import Pose
+from ..search.quality.estimator import ESTIMATORS
 from ..shapes.enlargement import DEFAULT, check_enlargement
 from ..shapes.training_set import TrainingSet
 from .drafts import some_of
@@ -21,11 +22,14 @@ from .learner import Learner
 from .lineage import Lineage
 from .model import Model
 from .screening import misfits
-from .self_training import MOST_SCANS, Outcome, self_trained
+from .self_training import MOST_SCANS, self_trained
 from .shaping import corresponding_shapes, training_frames
 
 CONTINUED_EFFORT = 0.3
 """Of the whole, for networks that have learned most of the cases already."""
+SELF_ASSURANCE = 0.15
+"""Log odds of lost Dice by which networks that learned from their own labels overrate a result."""
+RECOGNITION_GAIN_OF_FEW = 2
 
 log = logging.getLogger("FourierSSMLib")
 
@@ -68,20 +72,22 @@ def train(
     learner, frame = _learner(training, settings, anchor, earlier, progress)
     pool = some_of(training.unlabelled, MOST_SCANS, settings.seed)
     if pool:
-        outcome = self_trained(learner, pool, earlier, progress)
-    elif earlier:
-        outcome = Outcome(learner.model(CONTINUED_EFFORT, earlier.learned, (), progress), (), ())
+        model, examples, drafts = self_trained(learner, pool, earlier, progress)
     else:
-        outcome = Outcome(learner.model(1, None, (), progress), (), ())
-    model, drafts = outcome.model, outcome.recognised
-    # An earlier model's trials still hold, and a few more cases can only make them cautious.
-    trials = (earlier and earlier.calibration.trials) or learner.trials(model, outcome.examples, progress)
-    expected = np.array([draft.expected_dice for draft in drafts]) if drafts and not trials else None
-    return replace(
-        model,
-        calibration=replace(model.calibration, trials=trials, unlabelled_dice=expected),
-        lineage=Lineage.of(training, pool, frame, earlier.lineage if earlier else None),
+        share, start = (CONTINUED_EFFORT, earlier.learned) if earlier else (1, None)
+        model, examples, drafts = learner.model(share, start, (), progress), [], []
+    calibration = replace(
+        model.calibration,
+        # An earlier model's trials still hold, and a few more cases can only make them cautious.
+        trials=(earlier and earlier.calibration.trials) or learner.trials(model, examples, progress),
+        untried_offset=SELF_ASSURANCE if examples else 0,
+        recognition_gain=RECOGNITION_GAIN_OF_FEW if learner.has_few_subjects else 1,
     )
+    if drafts and not calibration.trials:
+        expected = [calibration.expected_dice(draft.metrics, ESTIMATORS.full) for draft in drafts]
+        calibration = replace(calibration, unlabelled_dice=np.array(expected))
+    lineage = Lineage.of(training, pool, frame, earlier.lineage if earlier else None)
+    return replace(model, calibration=calibration, lineage=lineage)
 
 
 def _anchor(earlier: Model, training: TrainingSet, settings: Settings) -> tuple[int, Pose] | None:

@@ -1,7 +1,6 @@
 """A model's own labels for unlabelled scans, and how much of each can be trusted."""
 
 import hashlib
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -24,8 +23,8 @@ from .model import Model
 
 DOUBTED_RATIO = 2.0
 """A point is not learned from if its uncertainty is so many times its structure's median."""
-
-log = logging.getLogger("FourierSSMLib")
+LEAST_AGREEMENT, LEAST_RECOGNITION = 0.5, 0.1
+"""With less Dice against the second opinion, or less of the locator's usual score, a scan shows something else."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +56,11 @@ class Draft:
                 dict(result.assessment.metrics),
             )
 
+    @property
+    def is_recognised(self) -> bool:
+        agreement = 1 - self.metrics["dissent"].min() if "dissent" in self.metrics else 1
+        return bool(agreement > LEAST_AGREEMENT and 1 - self.metrics["unrecognised"][0] > LEAST_RECOGNITION)
+
     def scanned(self, model: Model, trusted: np.ndarray) -> Scanned:
         """As a training case that has only the `trusted` structures (s,), without their most uncertain parts."""
         owner, labels = model.template.owner, self.labels
@@ -76,12 +80,15 @@ class Draft:
             return {}
 
 
-def drafted(model: Model, cases: Sequence[Case], step: str, progress: Progress) -> tuple[list[Draft], dict[str, str]]:
+def drafted(
+    model: Model, cases: Sequence[Case], step: str, progress: Progress, with_scans: bool = True
+) -> tuple[list[Draft], dict[str, str]]:
     """The drafts, and by id why any case has none."""
 
     def draft(case: Case) -> Draft | str:
         try:
-            return Draft.of(model, case)
+            whole = Draft.of(model, case)
+            return whole if with_scans else replace(whole, scan=whole.labels)
         except InputError as error:
             return str(error)
 

@@ -1,8 +1,10 @@
 """Labelled cases, read and checked for training."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from threading import Semaphore
 from typing import Any, TypeVar
 
@@ -14,6 +16,7 @@ from ..core.errors import InputError
 from ..core.parallel import in_threads
 from ..core.progress import Progress, silent
 from ..files.cases import CaseSource, inspect_cases
+from ..files.drafts import is_unchecked_draft
 from ..files.landmarks import check_landmarks_in_scan, read_landmarks, read_points
 from ..files.scans import read_scan
 from ..files.segmentations import filling, read_reference
@@ -49,6 +52,7 @@ def read_training_set(
     Without `anatomy`, it is the one whose landmarks the cases name, else generic. Without `images`, no scan is opened.
     """
     listed, problems = inspect_cases(cases)
+    listed = list(map(_without_unchecked_draft, listed))
     unlabelled = tuple(case for case in listed if case.images and not case.segmentation)
     rows = [case for case in listed if case.segmentation or not case.images]
     if not rows:
@@ -74,6 +78,15 @@ def read_training_set(
     if problems:
         raise InputError("\n".join(dict.fromkeys(problems)))
     return training
+
+
+def _without_unchecked_draft(case: Case) -> Case:
+    if not (case.images and case.segmentation and is_unchecked_draft(case.segmentation)):
+        return case
+    logging.getLogger("FourierSSMLib").warning(
+        "The draft of %s is neither corrected nor accepted, so its scan counts as unlabelled.", case.id
+    )
+    return replace(case, segmentation=None)
 
 
 def _attempt(problems: list[str], step: Callable[..., T], *arguments: Any) -> T | None:

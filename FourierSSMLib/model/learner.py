@@ -35,6 +35,10 @@ ENOUGH_SUBJECTS = 5
 """With scans of fewer, deformed copies make up for the variety that they lack."""
 SCANS_WITH_COPIES, COPIES_PER_EFFORT = 12, 40
 """The scans and their copies together; fewer for a training that is too short to use them."""
+CONTINUED_COPIES = 0.2
+"""Of the effort, in making copies for networks that have seen many already."""
+DRAFT_EFFORT = 0.12
+"""Of the whole, in making relit copies of model-labelled scans, which is done again in each round."""
 LABELLED_SHARE = 0.3
 """Of what the networks see, at least, however many scans are model-labelled."""
 
@@ -63,7 +67,8 @@ class Learner:
     ) -> "Learner":
         """`viewpoint` is an earlier model's, if its networks are to go on learning."""
         template, random, effort = found.template, np.random.default_rng(settings.seed), settings.effort
-        mean, subjects = np.mean([shape.points for shape in found.shapes], 0), _subjects(training)
+        effort *= CONTINUED_COPIES if viewpoint else 1
+        mean, subjects = np.mean([shape.points for shape in found.shapes], 0), training.subjects
         scanned = [
             Scanned(without_padding(case.scans[0]), case.reference.labels, shape, clicks, subject)
             for case, shape, clicks, subject in zip(training.cases, found.shapes, landmarks, subjects, strict=True)
@@ -84,6 +89,14 @@ class Learner:
     @property
     def template(self) -> Template:
         return self.found.template
+
+    @property
+    def has_few_subjects(self) -> bool:
+        return bool(self.copies)
+
+    def examples_of(self, drafts: Sequence[Scanned], progress: Progress) -> list[Example]:
+        effort = DRAFT_EFFORT * self.settings.effort
+        return prepared(drafts, self.template, self.viewpoint, effort, self.random, progress) if drafts else []
 
     @property
     def is_sided(self) -> bool:
@@ -134,15 +147,11 @@ class Learner:
     def _space(self, drafts: Sequence[Example], without: set[str]) -> ShapeSpace:
         """The enlarged space that fits use, from all but some subjects."""
         shapes = [
-            *zip(_subjects(self.training), self.found.shapes, strict=True),
+            *zip(self.training.subjects, self.found.shapes, strict=True),
             *((one.subject, one.shape) for one in (*self.copies, *drafts) if not one.unlabelled),
         ]
         points = np.array([shape.points for subject, shape in shapes if subject not in without])
         return shape_space(points, self.template, self.settings.enlarge, self.settings.modes, self.random)
-
-
-def _subjects(training: TrainingSet) -> list[str]:
-    return [labelled.case.subject or labelled.case.id for labelled in training.cases]
 
 
 def _deformed_copies(

@@ -91,6 +91,7 @@ def _model_2(tree: Tree) -> Tree:
         "untried_error_scale": model["calibration"]["error_per_deviation"],
         "untried_offset": 0,
         "unlabelled_dice": None,
+        "recognition_gain": 1,
     }
     model["model_labelled_count"], model["lineage"] = 0, None
     return model

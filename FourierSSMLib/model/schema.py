@@ -146,6 +146,7 @@ CALIBRATION = record(
     untried_error_scale=NUMBER,
     untried_offset=NUMBER,
     unlabelled_dice=optional(ARRAY),
+    recognition_gain=NUMBER,
 )
 MODEL = record(
     TrainedModel,

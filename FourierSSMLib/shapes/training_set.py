@@ -35,6 +35,10 @@ class TrainingSet:
         """The numbers of the cases that have every structure."""
         return [number for number, case in enumerate(self.cases) if not case.lacking(len(self.structures))]
 
+    @property
+    def subjects(self) -> list[str]:
+        return [labelled.case.subject or labelled.case.id for labelled in self.cases]
+
     def lacks(self) -> Iterator[tuple[Case, str]]:
         """Each of the other cases, with the names of what it lacks."""
         for labelled in self.cases:
@@ -43,3 +47,15 @@ class TrainingSet:
 
     def only(self, numbers: Sequence[int]) -> "TrainingSet":
         return replace(self, cases=tuple(self.cases[number] for number in numbers))
+
+    def blind_to(self, numbers: Sequence[int]) -> "TrainingSet":
+        """Without any unlabelled scan of these cases' subjects, nor their own scans listed again."""
+        hidden = [self.cases[number].case for number in numbers]
+        subjects = {case.subject or case.id for case in hidden}
+        files = {image.resolve() for case in hidden for image in case.images}
+        unlabelled = (
+            case
+            for case in self.unlabelled
+            if (case.subject or case.id) not in subjects and files.isdisjoint(image.resolve() for image in case.images)
+        )
+        return replace(self, unlabelled=tuple(unlabelled))

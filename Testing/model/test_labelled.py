@@ -57,7 +57,7 @@ def test_every_rows_problems_are_listed_at_once(knees, tmp_path):
     faults = {
         "duplicate id": {"id": good[0].id},
         "write left, right": {"side": "up"},
-        "has no segmentation": {"segmentation": None},
+        "has no segmentation": {"segmentation": None, "images": ()},
         "gone.nii: no such file": {"images": (tmp_path / "gone.nii",), "landmarks": tmp_path / "two.mrk.json"},
         "far.nrrd: does not lie on its scan": labelled("far.nrrd", far),
         "empty.nrrd: the segmentation is empty": labelled("empty.nrrd", labels.with_voxels(labels.voxels * 0)),

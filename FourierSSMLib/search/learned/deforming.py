@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy import ndimage
 
 from ...geometry.mesh import radius_of
 from ...geometry.resampling import blurred, coarser_grid, interpolated, resized
@@ -59,10 +60,7 @@ def deformed(case: Scanned, template: Template, viewpoint: Viewpoint, random: np
         return moved @ stretch[:3, :3].T + stretch[:3, 3]
 
     sources = _spread(lambda places: places + pull(places), nodes, scan)
-    window, labels = scan.window(case.labels.corners, radius), np.zeros(scan.voxels.shape, np.uint8)
-    masks = (case.labels.voxels == label for label in range(len(template.structures) + 1))
-    shares = [case.labels.with_voxels(mask.view(np.uint8)).sample(sources[window]) for mask in masks]
-    labels[window] = np.argmax(shares, 0) * case.labels.contains(sources[window])
+    labels = _labels_at(case.labels, sources, scan.window(case.labels.corners, radius))
     tissue, shading = viewpoint.encoding.tissue(scan, points), wave_field(random, SHADING_LENGTH * radius)
     logs = _spread(lambda places: SHADING * shading(places - centre)[:, :1], nodes, scan)[..., 0]
     gains = np.r_[0, random.normal(0, OWN_GAIN, len(template.structures))].astype(np.float32)
@@ -78,6 +76,17 @@ def deformed(case: Scanned, template: Template, viewpoint: Viewpoint, random: np
         clicks,
         case.subject,
     )
+
+
+def _labels_at(labels: Volume, sources: np.ndarray, window: tuple[slice, ...]) -> np.ndarray:
+    """At places (..., 3), of which only a window's can have any. Edges are interpolated, to hide their steps."""
+    found, places = np.zeros(sources.shape[:-1], np.uint8), sources[window]
+    near = labels.sample(places, 0) * labels.contains(places)
+    edge = ndimage.maximum_filter(near, 3) != ndimage.minimum_filter(near, 3)
+    masks = (labels.with_voxels((labels.voxels == label).view(np.uint8)) for label in range(labels.voxels.max() + 1))
+    near[edge] = np.argmax([mask.sample(places[edge]) for mask in masks], 0) * labels.contains(places[edge])
+    found[window] = near
+    return found
 
 
 def _spread(field: Field, nodes: Volume, grid: Volume) -> np.ndarray:

@@ -34,6 +34,9 @@ COARSE_STAGES = 2
 FEWEST_SLICES = 3
 """For their ends to be weighed against their middle."""
 CLICKED_ODDS = 10
+LEAST_SHOWN = 0.5
+ALIKE_TRACE = 2
+"""Of the turn between two poses that face the same way: 60 degrees."""
 SHARED_PYRAMID = 0.3
 """Radii of the shape between two starts that see the same tissue, and so share a pyramid."""
 
@@ -126,7 +129,7 @@ class LearnedSearch:
     ) -> list[Attempt]:
         """Run the coarse stages from each start. Starts at much the same place share a pyramid."""
         attempts: list[Attempt] = []
-        for start in starts:
+        for start in [start for start in starts if not self._is_stray(start, scan)] or starts:
             near = (
                 other.pyramid
                 for other in attempts
@@ -144,6 +147,14 @@ class LearnedSearch:
             )
             attempts.append(Attempt(start, pyramid, fit))
         return attempts
+
+    def _is_stray(self, start: Start, scan: Volume) -> bool:
+        """Turned as no training scan was, and mostly beyond the scan, where nothing can tell against it."""
+        locator, pose = self.locator, start.pose
+        if locator.grid_orientations is None or scan.contains(pose.to_world(locator.parts)).mean() > LEAST_SHOWN:
+            return False
+        usual = np.r_[locator.orientations, locator.grid_orientations @ scan.tilt.T]
+        return bool(np.einsum("hij,ij->h", np.r_[usual, usual * [-1, 1, 1]], pose.axes).max() < ALIKE_TRACE)
 
     def fit(self, problem: Problem) -> Fit:
         pyramid, point_features, fit = problem.attempt.pyramid, problem.point_features, problem.attempt.fit

@@ -45,17 +45,24 @@ class Calibration:
     """And what is then added to the estimator's log odds of lost Dice."""
     unlabelled_dice: np.ndarray | None = None
     """(n, s): the expected Dice of unlabelled scans, which stands in for the trials' where there are none."""
+    recognition_gain: float = 1
+    """A locator that learned few subjects scores them far above good new scans. This makes up for it."""
 
     def expected_dice(self, metrics: Metrics, estimator: Estimator) -> np.ndarray:
         """(s,), allowing for how exactly each structure's labels could be matched in the trials."""
         offset = np.array([self.untried_offset])
         if self.trials:
             misses = np.ma.masked_where(
-                self.trials.dice < FOUND_DICE, _log_odds(self.trials.dice) - estimator.log_odds(self.trials.metrics)
+                self.trials.dice < FOUND_DICE,
+                _log_odds(self.trials.dice) - self._estimated(self.trials.metrics, estimator),
             )
             trust = OFFSET_TRUST * misses.count(0) / (misses.count(0) + OFFSET_PRIOR_TRIALS)
             offset = trust * np.ma.filled(np.ma.median(misses, 0), 0)
-        return expit(-estimator.log_odds(metrics) - offset)
+        return expit(-self._estimated(metrics, estimator) - offset)
+
+    def _estimated(self, metrics: Metrics, estimator: Estimator) -> np.ndarray:
+        unrecognised = metrics["unrecognised"] - (self.recognition_gain - 1) * (1 - metrics["unrecognised"])
+        return estimator.log_odds(metrics | {"unrecognised": unrecognised})
 
     @property
     def usual_dice(self) -> np.ndarray | None:

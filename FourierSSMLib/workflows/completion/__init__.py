@@ -117,6 +117,8 @@ def complete(
     """
     model = model if isinstance(model, Model) else load(model)
     name = UNNAMED if isinstance(partial, Mesh) else partial
+    if model.case_count < 2:
+        raise InputError("Completing needs to know how shapes vary, and this model has one labelled case; label more.")
     if side not in (None, "left", "right"):
         raise InputError(f"The side must be left or right, not {side!r}.")
     given = _read(model, partial, structure, side)

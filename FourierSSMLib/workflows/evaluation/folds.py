@@ -8,7 +8,7 @@ import numpy as np
 from ...core.errors import InputError
 
 FEWEST_SUBJECTS = 3
-"""A model needs two, and one is left out."""
+"""So that each fold has shapes that vary, with one left out."""
 
 
 @dataclass(frozen=True)

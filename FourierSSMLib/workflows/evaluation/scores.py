@@ -14,14 +14,23 @@ FAIR_DICE = 0.8
 POOR_DICE = 0.7
 
 
-def summarise(steps: Mapping[float, Sequence[Row]], voxel_mm: float, learning_curve: bool) -> Evaluation:
-    """`steps` has the rows of scores.csv for each number of subjects trained on; the largest is the main result."""
+def summarise(
+    steps: Mapping[float, Sequence[Row]], voxel_mm: float, learning_curve: bool, unaided: Sequence[Row] = ()
+) -> Evaluation:
+    """`steps` has the rows of scores.csv for each number of subjects trained on; the largest is the main result.
+
+    `unaided` are the same folds' rows without the unlabelled scans, if there were any.
+    """
     sizes = sorted(steps)
     scores = list(steps[sizes[-1]])
     tables = {"summary": _by_structure(scores), "scores": scores}
     verdict = [f"Is the model good enough? A voxel here is about {voxel_mm:.2f} mm across."]
     verdict += [f"  {row['structure']}: {_quality(row, voxel_mm)}" for row in tables["summary"]]
     verdict.append(f"  {_cases_to_check(scores)}")
+    if unaided:
+        for row, alone in zip(tables["summary"], _by_structure(unaided), strict=True):
+            row["dice_without_unlabelled"] = alone["dice"]
+        verdict.append(_what_unlabelled_added(scores, unaided))
     if learning_curve:
         tables["learning_curve"] = [{"subjects": size} | row for size in sizes for row in _by_structure(steps[size])]
         dice = np.array([[row["dice"] for row in steps[size]] for size in sizes]).T
@@ -31,6 +40,17 @@ def summarise(steps: Mapping[float, Sequence[Row]], voxel_mm: float, learning_cu
             LearningCurve(np.array(sizes), by_subject(dice[defined], subjects)).advice("Dice", WORTHWHILE_DICE)
         )
     return Evaluation(tables, "\n".join(verdict))
+
+
+def _what_unlabelled_added(scores: Sequence[Row], unaided: Sequence[Row]) -> str:
+    dice = np.array([[row["dice"] for row in rows] for rows in (unaided, scores)]).T
+    defined = np.isfinite(dice).all(1)
+    means = by_subject(dice[defined], [row["subject"] for row, keep in zip(scores, defined, strict=True) if keep])
+    (before, after), better = means.mean(0), int((means[:, 1] > means[:, 0]).sum())
+    return (
+        f"What did the unlabelled scans add? {after - before:+.3f} in mean Dice, from {before:.3f} to {after:.3f}. "
+        f"{better} of {len(means)} subjects gained."
+    )
 
 
 def _by_structure(scores: Sequence[Row]) -> list[Row]:

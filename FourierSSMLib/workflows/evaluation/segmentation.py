@@ -10,7 +10,7 @@ import numpy as np
 
 from ...core.cases import Case
 from ...core.errors import InputError
-from ...core.progress import Progress, silent
+from ...core.progress import Progress, silent, titled
 from ...core.settings import Settings
 from ...files.cases import read_cases
 from ...files.output import scratch_folder
@@ -53,14 +53,15 @@ def evaluate(
     """Cross-validate by subject. `folder` gets what `segment_cases` writes, the scores and the learning curve.
 
     `options` are `build`'s. Each fold is built from nothing: its template, frames and searches are its own.
+    If there are unlabelled scans, each fold is also built without them, to show what they add.
     """
     settings, rows, folder = Settings(anatomy, **options), read_cases(cases), Path(folder)
     check_enlargement(settings.enlarge, settings.modes)
     check_outputs(folder, OUTPUTS, cases, rows, overwrite)
-    subjects, random = [case.subject or case.id for case in rows], np.random.default_rng(settings.seed)
+    training, random = read_training_set(rows, structures, anatomy, progress), np.random.default_rng(settings.seed)
+    subjects = training.subjects
     splits = cross_validation(subjects, FOLDS if folds is None else folds, random)
     smaller = smaller_trainings(subjects, training_size(splits), random) if learning_curve else []
-    training = read_training_set(rows, structures, anatomy, progress)
     _check_segmentable(training)
     check_cohort_outputs(cases, training.structures, folder, overwrite)
     if not overwrite:
@@ -72,8 +73,12 @@ def evaluate(
     for split in smaller:
         with scratch_folder(folder) as scratch:
             steps[training_size(split)] = run.scores(split, scratch)
+    unaided: list[Row] = []
+    if training.unlabelled:
+        with scratch_folder(folder) as scratch:
+            unaided = replace(run, training=replace(training, unlabelled=())).scores(splits, scratch)
     voxel = float(np.median([labelled.scans[0].voxel_volume ** (1 / 3) for labelled in training.cases]))
-    evaluation = summarise(steps, voxel, learning_curve)
+    evaluation = summarise(steps, voxel, learning_curve, unaided)
     with staging(folder, OUTPUTS, overwrite) as staged:
         evaluation.save(staged)
         if learning_curve:
@@ -127,11 +132,7 @@ class _Run:
         ]
 
     def _trained(self, fold: Fold, name: str) -> Model:
-        def progress(step: str, done: int, total: int) -> None:
-            self.progress(f"{name}: {step}", done, total)
-
-        training = replace(self.training, cases=tuple(self.training.cases[row] for row in fold.train))
-        return train(training, self.settings, progress)
+        return train(self.training.blind_to(fold.test).only(fold.train), self.settings, titled(self.progress, name))
 
 
 def _case_scores(labelled: LabelledCase, model: Model, folder: Path, result: Row) -> list[Row]:

@@ -56,11 +56,14 @@ def evaluate_shapes(
     settings, rows, folder = Settings(anatomy, **options), read_cases(cases), Path(folder)
     check_enlargement(settings.enlarge, settings.modes)
     check_outputs(folder, OUTPUTS, cases, rows, overwrite)
-    subjects, random = [case.subject or case.id for case in rows], np.random.default_rng(settings.seed)
+    training, random = (
+        read_training_set(rows, structures, anatomy, progress, images=False),
+        np.random.default_rng(settings.seed),
+    )
+    subjects = training.subjects
     splits = cross_validation(subjects, MOST_FOLDS if folds is None else folds, random)
     smaller = smaller_trainings(subjects, training_size(splits), random) if learning_curve else None
 
-    training = read_training_set(rows, structures, anatomy, progress, images=False)
     matched, _ = training_shapes(training, settings, progress)
     modes = settings.modes or Experiment.modes
     experiment = Experiment(matched.template, matched.shapes, subjects, modes, section, settings.seed)

@@ -14,7 +14,7 @@ from ...shapes.space import ShapeSpace
 from ..statistics.comparison import Comparison
 from ..statistics.findings import Findings
 from ..statistics.permutation import LEVEL
-from ..statistics.sentences import design_text, p_text
+from ..statistics.sentences import ONE_CASE, design_text, p_text
 from . import charts
 from .markup import PRINT_DPI, Gallery, folded, image, note, table
 from .measures import measures_section, title_of
@@ -104,7 +104,7 @@ def _cohort_modes(findings: Findings, gallery: Gallery) -> str:
 def _model_modes(findings: Findings, gallery: Gallery) -> str:
     atlas = findings.atlas
     if not atlas.pca or not atlas.pca.rank:
-        return ""
+        return f"<p>{ONE_CASE}</p>" if atlas.pca else ""
     heading = f"The model's, from {atlas.case_count} cases"
     return _modes(findings, gallery, "model", heading, atlas.pca, atlas.coverage, findings.scores.standard)
 

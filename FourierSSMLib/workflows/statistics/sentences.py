@@ -11,6 +11,8 @@ from .permutation import LEVEL
 from .regression import CONFIDENCE
 from .separation import FOLDS, REPEATS
 
+ONE_CASE = "The model has one labelled case, and mode scores need more, so there are none."
+
 
 def p_text(p: float) -> str:
     return f"{p:.2f}" if p >= 0.1 else f"{p:.3f}" if p >= 0.001 else f"{p:.4f}" if p >= 0.0001 else "< 0.0001"
@@ -81,6 +83,7 @@ def methods(
             else "."
         ),
         "The cohort's modes of variation are the principal components of the rigidly aligned points.",
+        *([ONE_CASE] if atlas.pca and not atlas.pca.rank else []),
         "Shape outliers were not removed.",
     ]
     return " ".join([*sentences, *(_test_methods(comparison, seed) if comparison else ())])
