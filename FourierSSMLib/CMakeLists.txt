@@ -19,6 +19,7 @@ slicerMacroBuildScriptedModule(
     anatomy/femur/plan.py
     anatomy/femur/sketch.py
     anatomy/femur/surface.py
+    anatomy/femur/surroundings.py
     anatomy/femur/whole.py
     anatomy/femur/whole_frame.py
     anatomy/femur/whole_measures.py
@@ -36,6 +37,7 @@ slicerMacroBuildScriptedModule(
     anatomy/size.py
     anatomy/specimen.py
     anatomy/stability.py
+    anatomy/surroundings.py
     anatomy/views.py
     cli/__init__.py
     cli/accept.py
@@ -153,6 +155,7 @@ slicerMacroBuildScriptedModule(
     model/self_training.py
     model/shaping.py
     model/simulating.py
+    model/starters.py
     model/trained.py
     search/__init__.py
     search/beat.py
@@ -176,7 +179,6 @@ slicerMacroBuildScriptedModule(
     search/learned/region.py
     search/learned/retouching.py
     search/learned/search.py
-    search/learned/simulation.py
     search/learned/survey.py
     search/learned/training.py
     search/learned/voxels.py
@@ -198,6 +200,11 @@ slicerMacroBuildScriptedModule(
     search/quality/trials.py
     search/quality/truth.py
     search/quality/usual.py
+    search/simulation/__init__.py
+    search/simulation/contrasts.py
+    search/simulation/fields.py
+    search/simulation/scanner.py
+    search/simulation/tissues.py
     search/slices.py
     search/snake.py
     search/snake_contours.py
@@ -222,6 +229,7 @@ slicerMacroBuildScriptedModule(
     synthetic/heart.py
     synthetic/knee.py
     synthetic/knee_bones.py
+    synthetic/varied_knees.py
     workflows/__init__.py
     workflows/analysis.py
     workflows/batch/__init__.py
@@ -272,6 +280,7 @@ slicerMacroBuildScriptedModule(
     workflows/review/page.py
     workflows/review/places.py
     workflows/review/sheet.py
+    workflows/starter_knee.py
     workflows/statistics/__init__.py
     workflows/statistics/atlas.py
     workflows/statistics/cines.py

@@ -54,11 +54,12 @@ def test_no_file_imports_itself_by_any_way_round():
 def test_only_an_anatomy_s_own_package_imports_it_or_holds_its_name():
     for name, kind in ANATOMIES.items():
         package = f"FourierSSMLib.anatomy.{kind.definition.partition(':')[0]}"
-        # The table lists them, the demo is a femur's, and the made-up knee has a bone of that name.
+        # The table lists them, the demo and the starter are knees, and the made-up knee has a bone of that name.
         outside = {one for one in FILES if not one.startswith(package)} - {"FourierSSMLib.anatomy"}
         assert not {one for one in outside if any(other.startswith(package) for other in IMPORTS[one])}
         assert {one for one in outside if f'"{name}"' in FILES[one].read_text("utf-8")} <= {
             "FourierSSMLib.workflows.demo",
+            "FourierSSMLib.workflows.starter_knee",
             "FourierSSMLib.synthetic.knee",
         }
 

@@ -16,10 +16,13 @@ from FourierSSMLib.correspondence.stack import stack_shape
 from FourierSSMLib.correspondence.stack_template import stack_template
 from FourierSSMLib.files.cases import read_cases
 from FourierSSMLib.files.tables import write_table
+from FourierSSMLib.geometry.pose import Pose
 from FourierSSMLib.geometry.resampling import resized
 from FourierSSMLib.geometry.volume import Volume
 from FourierSSMLib.model.labelled import read_training_set
-from FourierSSMLib.search.learned.simulation import simulate_ct
+from FourierSSMLib.search.simulation import scan_of
+from FourierSSMLib.search.simulation.scanner import Acquisition
+from FourierSSMLib.search.simulation.tissues import Body
 from FourierSSMLib.search.snake import finished, solve
 from FourierSSMLib.search.snake_contours import Snakes
 from FourierSSMLib.shapes.enlargement import shape_space
@@ -73,7 +76,9 @@ def subjects_of(folder: str, structures: dict[str, int] | None, count: int) -> t
 
 def simulated_on_paper_grid(template: Template, shape: Shape, random: np.random.Generator) -> Volume:
     """Slices across the frame's z, from a little below the condyles to the top of the modelled shaft."""
-    fine = resized(simulate_ct(template, shape, random)[0], PAPER_VOXEL)
+    drawn, surroundings = Volume.around(shape.points, 1, 20), ANATOMY.surroundings(template, shape.points, random)
+    body = Body.of(template, shape.points, Pose.identity(), surroundings, drawn, random)
+    fine = resized(scan_of(body, "ct", Acquisition(drawn, 0, 1, is_mri=False), random), PAPER_VOXEL)
     low, high = shape.points.min(0) - 15, shape.points.max(0) + np.array([15, 15, -1.5])
     affine = np.eye(4)
     affine[:3, :3], affine[:3, 3] = np.eye(3)[:, ::-1] * PAPER_VOXEL, low

@@ -21,6 +21,7 @@ from .body_surface import add_indexed
 from .measures import Cycle, Measures
 from .size import size_columns, size_measures, surface_of, wide_at_edge
 from .specimen import Specimen
+from .surroundings import Surroundings, any_surroundings
 from .views import Camera, MeasureChart, X, Y, Z
 
 
@@ -48,6 +49,8 @@ class Anatomy(ABC):
     """The words of its columns that a title writes in capitals."""
     plausible: ClassVar[Mapping[str, tuple[float, float]]] = {}
     """By column, the range that holds even severe disease. A value beyond it is called out."""
+    lying_turn: ClassVar[tuple[float, float, float]] = (0, 0, 0)
+    """The rotation vector, in radians, from a patient's axes to those of the frame as it usually lies in a scanner."""
 
     @abstractmethod
     def frames(
@@ -71,6 +74,10 @@ class Anatomy(ABC):
     def cut_faces(self, labels: StandardLabels, template: Template, placed: np.ndarray) -> np.ndarray:
         """(3, 2): where labels end though the anatomy goes on. `placed` is the model's mean (p, 3), laid over them."""
         return ends_short(labels, template, placed)
+
+    def surroundings(self, template: Template, points: np.ndarray, random: np.random.Generator) -> Surroundings:
+        """What might lie round a shape's points (p, 3), for a simulated scan."""
+        return any_surroundings(template, points, random)
 
     def looks_mirrored(self, landmarks: Landmarks, scan: Volume) -> bool:
         """Whether the scan's orientation says that these clicks are on a left-sided structure."""

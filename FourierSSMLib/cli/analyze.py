@@ -39,11 +39,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, progress: Progress) -> int:
+    from ..model.starters import model_path
     from ..workflows.analysis import REPORT, analyze
     from ..workflows.statistics.members import UNSEGMENTED
 
     model, cases = (arguments.model, arguments.cases) if arguments.cases else (None, arguments.model)
-    if model is None and cases.suffix.lower() == ".fssm":
+    if model is None and model_path(cases).suffix.lower() == ".fssm":
         raise InputError(f"{cases}: is a model; name the cases after it")
     findings = analyze(
         model,

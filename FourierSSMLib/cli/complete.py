@@ -31,12 +31,13 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
     from ..files.provenance import publish, refuse_replacing
     from ..files.writable import check_writable
     from ..model.model import load
+    from ..model.starters import model_path
     from ..workflows.completion import complete
 
     if not suffix_among(arguments.output, SURFACE_SUFFIXES):
         raise InputError(f"{arguments.output}: the name of a surface must end in {', '.join(SURFACE_SUFFIXES)}")
     check_writable(arguments.output)
-    refuse_overwriting([arguments.output], [arguments.model, arguments.partial])
+    refuse_overwriting([arguments.output], [model_path(arguments.model), arguments.partial])
     if not arguments.overwrite:
         refuse_replacing(arguments.output)
     model = load(arguments.model)

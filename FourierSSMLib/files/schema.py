@@ -38,6 +38,10 @@ def _plain(*types: type) -> Kind:
 
 
 TEXT, FLAG, WHOLE, NUMBER, ARRAY = _plain(str), _plain(bool), _plain(Integral), _plain(Real), _plain(np.ndarray)
+COMPACT_ARRAY = Kind(
+    ARRAY.write, lambda tree: tree.astype(np.float32) if ARRAY.read(tree).dtype == np.float16 else tree
+)
+"""One that a file may keep at half precision, which is too coarse and slow to compute with."""
 NUMBER_OR_TEXT = _plain(Real, str)
 
 

@@ -76,8 +76,10 @@ class Learner:
         ]
         copies: list[Scanned] = []
         if not scanned:
-            scanned = simulated_scans(template, found.shapes, subjects, effort, random, progress)
-            viewpoint = viewpoint or simulated_viewpoint(scanned, template, mean)
+            scanned = simulated_scans(
+                anatomy_named(training.anatomy), template, found.shapes, subjects, effort, random, progress
+            )
+            viewpoint = viewpoint or simulated_viewpoint(mean)
         else:
             viewpoint = viewpoint or viewpoint_for(scanned, template, mean, Encoding())
             copies = _deformed_copies(scanned, template, viewpoint, effort, random, progress)

@@ -42,6 +42,7 @@ def _model_2(tree: Tree) -> Tree:
             "click_gains": [1, 3, 2, 2],
             "click_scale": 4,
             "label_unit": 128,
+            "largest_radius": None,
         },
         "tissue_shells": [0.4, 0.7, 0.9, 1.0, 1.1, 1.25],
         "tissue_stride": 5,
@@ -58,6 +59,8 @@ def _model_2(tree: Tree) -> Tree:
         "stops_at_caps": False,
         "opinion_share": 0,
         "generosity": 0,
+        "oddness_weight": 0,
+        "hounsfield_tissue": None,
     }
     for stage in learned["stages"]:
         stage["steps"] = np.linspace(-1, 1, 12)

@@ -24,6 +24,7 @@ from .result import Result
 from .schema import MODEL_FILE
 from .segmenting import Request
 from .shaping import matched_shape
+from .starters import model_path
 from .trained import TrainedModel
 
 log = logging.getLogger("FourierSSMLib")
@@ -162,7 +163,7 @@ def _listed(images: Any) -> Sequence[Any]:
 
 
 def load(path: str | Path) -> Model:
-    """Open a model file. It holds only numbers and text, so opening one runs no code."""
-    model = Model(**vars(MODEL_FILE.read(path)))
+    """Open a model file, or one of `STARTERS` by name. It holds only numbers and text, so opening it runs no code."""
+    model = Model(**vars(MODEL_FILE.read(model_path(path))))
     check_model(model, path)
     return model

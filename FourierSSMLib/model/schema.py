@@ -9,7 +9,19 @@ from dataclasses import dataclass
 from ..core.cases import Structure
 from ..core.settings import Settings
 from ..files.archive import Archive
-from ..files.schema import ARRAY, FLAG, NUMBER, NUMBER_OR_TEXT, TEXT, WHOLE, many, named, optional, record
+from ..files.schema import (
+    ARRAY,
+    COMPACT_ARRAY,
+    FLAG,
+    NUMBER,
+    NUMBER_OR_TEXT,
+    TEXT,
+    WHOLE,
+    many,
+    named,
+    optional,
+    record,
+)
 from ..geometry.pose import Pose
 from ..search.learned.boundary import BoundaryStage
 from ..search.learned.close_up import CloseUp
@@ -59,7 +71,7 @@ TEMPLATE = record(
     separate_slices=FLAG,
     bodies=many(WHOLE),
 )
-SHAPE_SPACE = record(ShapeSpace, mean=ARRAY, modes=ARRAY, variances=ARRAY)
+SHAPE_SPACE = record(ShapeSpace, mean=ARRAY, modes=COMPACT_ARRAY, variances=ARRAY)
 
 GREY_MAPPING = record(
     GreyMapping,
@@ -80,6 +92,7 @@ CODES = record(
     click_gains=NUMBERS,
     click_scale=NUMBER,
     label_unit=NUMBER,
+    largest_radius=optional(NUMBER),
 )
 ENCODING = record(
     Encoding,
@@ -100,6 +113,8 @@ ENCODING = record(
     stops_at_caps=FLAG,
     opinion_share=NUMBER,
     generosity=NUMBER,
+    oddness_weight=NUMBER,
+    hounsfield_tissue=optional(NUMBERS),
 )
 OVERVIEW = record(
     Overview,

@@ -74,7 +74,9 @@ class Request:
         scan = block.ordered_like()  # so that how a file stores it changes nothing
         scan = without_padding(scan.squared() if model.learned.viewpoint.encoding.squares_grids else scan)
         shown = self.space.mean[model.coverage >= np.median(model.coverage) / 2]
-        check_size(scan, shown, model.learned.viewpoint.resolution, self.clicks, model.landmarks, block.name)
+        check_size(
+            scan, shown, model.radius, model.learned.viewpoint.resolution, self.clicks, model.landmarks, block.name
+        )
         detector = Detector(model.learned.locator, scan, model.template, model.sided)
         if self.clicks:
             starts = from_clicks(model.anatomy, self.clicks, model.landmarks, scan, self.side)
@@ -95,7 +97,7 @@ class Request:
             best = attempts[0] if self.clicks else next((one for one in attempts if not one.start.note), best)
             if self.clicks and learned.simulated and not self.search:
                 log.info(
-                    "%s is unlike the simulated CT that this model learned from: using the snake.", self.given.name
+                    "%s is unlike the simulated scans that this model learned from: using the snake.", self.given.name
                 )
                 return best, SnakeSearch()
         return best, self.search or learned

@@ -6,28 +6,39 @@ from functools import partial
 
 import numpy as np
 
+from ..anatomy.base import Anatomy
 from ..core.parallel import seeded_in_threads
 from ..core.progress import Progress
-from ..geometry.pose import Pose
-from ..search.learned.encoding import Encoding
-from ..search.learned.preparing import Scanned, viewpoint_for
+from ..search.learned.encoding import Codes, Encoding, GreyMapping
+from ..search.learned.preparing import DETAILS_PER_RADIUS, MARGIN, Scanned
 from ..search.learned.search import Viewpoint
-from ..search.learned.simulation import simulate_ct
+from ..search.simulation import simulate
 from ..shapes.template import Shape, Template
 
-SIMULATED_SCANS = 20
-"""About as many as users label."""
-SCANS_PER_EFFORT = 100
-"""A very short training could not use them all."""
-FEWEST_SCANS = 3
-"""With fewer, the networks learn one scanner's look and little else."""
+SCANS_PER_EFFORT, SCAN_COUNTS = 60, (6, 150)
+"""Each contrast needs some, a short training could not use many, and memory bounds the most."""
+TURNS = (
+    *("ct", "bright-fat", "dark-fat", "ct", "bright-fat", "random"),
+    *("ct", "bright-fat", "dark-fat", "unscaled-ct", "bright-fat", "random", "ct"),
+)
+"""The contrasts, in the shares that they are needed. A prime number of them, so that each shape meets several."""
+ENCODING = Encoding(
+    grey=GreyMapping(softness=2.0),  # hardly bends MRI, and keeps the soft tissue of a CT that has lost its units
+    codes=Codes(largest_radius=50),  # a knee's: the cortex is no thicker on a longer bone
+    levels=(0.65, 1.5, 4.0),  # the first is hardly finer than the simulation, so real scans look no sharper
+    most_voxels=5e6,
+    oddness_weight=1 / 350,  # edges fit a mirror image almost as well, but it has to bend more
+    hounsfield_tissue=(-120, -25, 50, 125, 1000),
+)
 
 
-def simulated_viewpoint(cases: Sequence[Scanned], template: Template, mean: np.ndarray) -> Viewpoint:
-    return viewpoint_for(cases, template, mean, Encoding())
+def simulated_viewpoint(mean: np.ndarray) -> Viewpoint:
+    radius = ENCODING.codes.radius(mean)
+    return Viewpoint(radius / DETAILS_PER_RADIUS, MARGIN * radius, ENCODING, trims=False)
 
 
 def simulated_scans(
+    anatomy: Anatomy,
     template: Template,
     shapes: Sequence[Shape],
     subjects: Sequence[str],
@@ -36,13 +47,13 @@ def simulated_scans(
     progress: Progress,
 ) -> list[Scanned]:
     logging.getLogger("FourierSSMLib").info(
-        "No case has a scan, so the search is learned from CT simulated from the shapes."
+        "No case has a scan, so the search is learned from CT and MRI simulated from the shapes."
     )
 
-    def scanned(number: int, random: np.random.Generator) -> Scanned:
-        shape = Shape(shapes[number].points, ~template.cut_cap, Pose.identity())
-        return Scanned(*simulate_ct(template, shape, random), shape, {}, subjects[number])
+    def scanned(number: int, contrast: str, random: np.random.Generator) -> Scanned:
+        return Scanned(*simulate(anatomy, template, shapes[number].points, contrast, random), {}, subjects[number])
 
-    count = int(np.clip(effort * SCANS_PER_EFFORT, FEWEST_SCANS, SIMULATED_SCANS))
+    count = int(np.clip(effort * SCANS_PER_EFFORT, *SCAN_COUNTS))
     order = np.resize(random.permutation(len(shapes)), count).tolist()
-    return seeded_in_threads([partial(scanned, number) for number in order], random, "Simulating CT", progress)
+    jobs = [partial(scanned, number, TURNS[turn % len(TURNS)]) for turn, number in enumerate(order)]
+    return seeded_in_threads(jobs, random, "Simulating scans", progress)

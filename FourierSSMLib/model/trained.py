@@ -83,7 +83,7 @@ class TrainedModel:
     def describe(self) -> dict[str, str]:
         contours = self.template.contours
         stack = f"{len(contours)} contours of {self.template.descriptors} descriptors, " if contours.size else ""
-        simulated = "; learned from simulated CT" if self.learned.simulated else ""
+        simulated = "; learned from simulated scans" if self.learned.simulated else ""
         learned_from = f"{self.model_labelled_count}, which taught the search but are not in the PCA model"
         return {
             "Anatomy": self.anatomy.name,

@@ -17,6 +17,18 @@ AIR_HU, LOWEST_HU = -1000, -1100
 """Nothing in a CT is darker than air, give or take its noise."""
 FAT_HU = (-250, -50)
 """The darkest tissue of a CT whose field the body fills."""
+PLANE_PERCENTILE, FADED_SHARE = 90, 0.15
+"""A plane has faded if that much of it is darker than this share of a usual plane's brightness."""
+
+
+def without_faded_ends(scan: Volume) -> Volume:
+    """Along the first array axis. Beyond its coil an MRI fades to black, and an outline there would be a guess."""
+    if not scan.voxels.size:
+        return scan
+    sample = scan.voxels[:, ::2, ::2].astype(np.float32)
+    brightness = np.percentile(sample, PLANE_PERCENTILE, (1, 2)) - sample.min()
+    shown = np.flatnonzero(brightness >= FADED_SHARE * np.median(brightness))
+    return scan.cropped(np.s_[shown[0] : shown[-1] + 1, 0:, 0:])
 
 
 def without_padding(scan: Volume) -> Volume:

@@ -17,6 +17,8 @@ LARGEST_SIZE_RATIO = 4
 """Between the clicks' distances and the training cases'. Beyond it the units are wrong, not the patient unusual."""
 LEAST_FIELD = 0.4
 """The share of the anatomy's length that a scan must span."""
+LONGEST_RADII = 6
+"""No shape is so many of its own radii long, but a long bone is so many of its end's, and a scan may show just that."""
 FEWEST_VOXELS = 12
 """Along that length."""
 COARSER_THAN_USUAL = 2
@@ -33,16 +35,23 @@ class Start:
 
 
 def check_size(
-    scan: Volume, shown: np.ndarray, resolution: float, clicks: Landmarks | None, usual: Landmarks, name: str
+    scan: Volume,
+    shown: np.ndarray,
+    radius: float,
+    resolution: float,
+    clicks: Landmarks | None,
+    usual: Landmarks,
+    name: str,
 ) -> None:
     """Refuse a scan whose header makes the anatomy an impossible size.
 
     `shown` is the part of the mean shape that training scans show, and their pixels are no wider than `resolution`.
+    `radius` is the search's, which for a long bone is that of one end.
     """
     size, field = np.ptp(shown, axis=0), scan.spacing * scan.voxels.shape
     coarsest = max(size.max() / FEWEST_VOXELS, COARSER_THAN_USUAL * resolution)
     spacing = " x ".join(f"{step:.3g}" for step in scan.spacing[::-1])
-    if field.max() < LEAST_FIELD * size.max() or np.median(scan.spacing) > coarsest:
+    if field.max() < LEAST_FIELD * min(size.max(), LONGEST_RADII * radius) or np.median(scan.spacing) > coarsest:
         raise InputError(
             f"{name}: voxels of {spacing} mm in a field {field.max():.3g} mm long cannot show anatomy that is "
             f"{size.max():.0f} mm long. Check the spacing in its header."

@@ -102,7 +102,7 @@ def _doubled(values: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(values)
 
 
-def _smooth_noise(shape: tuple[int, ...], cells: int, random: np.random.Generator) -> np.ndarray:
+def smooth_noise(shape: tuple[int, ...], cells: int, random: np.random.Generator) -> np.ndarray:
     """A random field of about unit spread, with `cells` bumps along each axis."""
     field = random.standard_normal((cells,) * 3, np.float32)
     for size in shape:
@@ -114,17 +114,17 @@ def _scan(
     bone: np.ndarray, skin: np.ndarray, height: np.ndarray, contrast: Contrast, random: np.random.Generator
 ) -> np.ndarray:
     """Paint the tissues from the outside in, given the distances to bone and skin and the height above the joint."""
-    texture = _smooth_noise(bone.shape, 9, random)
+    texture = smooth_noise(bone.shape, 9, random)
     cortex = 0.9 + np.clip((height - 20) / 20, 0, 3)
     layers = [
         (skin, contrast.fat),
         (np.maximum(skin + 9 + 2 * texture, 4 * np.abs(texture) - 6), contrast.muscle),
         (np.maximum(bone - 2.3, np.maximum(height - 14, -32 - height)), contrast.cartilage),
         (bone, contrast.cortex),
-        (bone + cortex, contrast.marrow * (1 + 0.06 * _smooth_noise(bone.shape, 24, random))),
+        (bone + cortex, contrast.marrow * (1 + 0.06 * smooth_noise(bone.shape, 24, random))),
     ]
     scan = np.full(bone.shape, contrast.air, np.float32)
     for distance, brightness in layers:
         scan += np.clip(0.5 - distance / SPACING, 0, 1) * (brightness - scan)
-    scan *= 1 + contrast.bias * (_smooth_noise(bone.shape, 3, random) + random.normal())
+    scan *= 1 + contrast.bias * (smooth_noise(bone.shape, 3, random) + random.normal())
     return (scan + contrast.noise * random.standard_normal(bone.shape, np.float32)).astype(np.int16)

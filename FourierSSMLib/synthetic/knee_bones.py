@@ -12,19 +12,19 @@ import numpy as np
 Coordinates = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
-def _ellipsoid(at: Coordinates, centre: Sequence[float], radii: Sequence[float], power: float = 2) -> np.ndarray:
+def ellipsoid(at: Coordinates, centre: Sequence[float], radii: Sequence[float], power: float = 2) -> np.ndarray:
     """Negative inside, and close to the true distance near the surface. A higher `power` is boxier."""
     parts = [np.abs((axis - float(c)) / float(r)) for axis, c, r in zip(at, centre, radii, strict=True)]
     return ((parts[0] ** power + parts[1] ** power + parts[2] ** power) ** (1 / power) - 1) * float(min(radii))
 
 
-def _melted(solids: Sequence[np.ndarray], reach: float) -> np.ndarray:
+def melted(solids: Sequence[np.ndarray], reach: float) -> np.ndarray:
     """The union, with the creases filled over `reach` millimetres."""
     return reduce(lambda a, b: np.minimum(a, b) - np.maximum(reach - np.abs(a - b), 0) ** 2 / (4 * reach), solids)
 
 
-def _carved(solid: np.ndarray, hollow: np.ndarray, reach: float) -> np.ndarray:
-    return -_melted([-solid, hollow], reach)
+def carved(solid: np.ndarray, hollow: np.ndarray, reach: float) -> np.ndarray:
+    return -melted([-solid, hollow], reach)
 
 
 def _shaft(across: np.ndarray, behind: np.ndarray, width: np.ndarray, depth: np.ndarray) -> np.ndarray:
@@ -44,6 +44,10 @@ class KneeBones:
     """(8, 3) of each of the femur's solids."""
     swellings: np.ndarray
     """(8, 3) factors on their radii."""
+    notch_slope: float = 0
+    """How far the notch's roof falls per millimetre forwards."""
+    flare_depth: float = 8
+    """Millimetres by which the shaft deepens, to the front and to the back, where it meets the condyles."""
 
     @classmethod
     def sample(cls, random: np.random.Generator, female: bool) -> "KneeBones":
@@ -62,10 +66,10 @@ class KneeBones:
     def distances(self, points: np.ndarray) -> list[np.ndarray]:
         """To the femur, the tibia, the patella and the skin from `points` (..., 3); negative inside."""
         x, y, z = np.moveaxis(points / self.scale, -1, 0).astype(np.float32, order="C")
-        patella = _ellipsoid((x, y + 0.17 * np.hypot(x + 3, 3) - 0.1 * z, z), (-3, -47, 16), (21, 9.5, 19))
+        patella = ellipsoid((x, y + 0.17 * np.hypot(x + 3, 3) - 0.1 * z, z), (-3, -47, 16), (21, 9.5, 19))
         flesh = np.maximum(z, 0)
         skin = _shaft(x + self.valgus * flesh, y + 7, 54 + 0.06 * flesh, 58 + 0.04 * flesh)
-        return [self._femur(x, y, z), self._tibia(x, y, z), patella, skin]
+        return [self.femur(x, y, z), self._tibia(x, y, z), patella, skin]
 
     def landmarks(self, shaft_height: float) -> dict[str, np.ndarray]:
         height = shaft_height / self.scale[2]
@@ -78,7 +82,7 @@ class KneeBones:
     def _shaft_centre(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return 1 - self.valgus * z, -16 + 11 * np.exp(-np.maximum(z - 8, 0) / 25)
 
-    def _femur(self, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
+    def femur(self, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
         parts = [
             ((23.5, 7, -1), (14.5, 21.5, 21), 2.3),  # posterior condyles: medial, lateral
             ((-23, 5.5, -1), (14.5, 21.5, 20.5), 2.3),
@@ -90,24 +94,26 @@ class KneeBones:
             ((26, 3, 18), (8, 8, 9), 2),  # adductor tubercle
         ]
         solids = [
-            _ellipsoid((x, y, z), centre + shift, radii * swelling, power)
+            ellipsoid((x, y, z), centre + shift, radii * swelling, power)
             for (centre, radii, power), shift, swelling in zip(parts, self.shifts, self.swellings, strict=True)
         ]
         flare = np.exp(-np.maximum(z - 14, 0) / 27)
         across, behind = self._shaft_centre(z)
-        shaft = _shaft(x - across, y - behind, 14.5 * self.girth + 19 * flare, 14 * self.girth + 8 * flare)
-        shaft = _carved(shaft, z + 4, 16)
-        bone = _melted([_melted(solids[:5], 9), shaft], 7)
-        bone = _melted([bone, *solids[5:]], 5)
-        notch = _ellipsoid((x, y, z), (0, 22, -15), (self.notch_width / 2, 29, 27), 3)
+        shaft = _shaft(
+            x - across, y - behind, 14.5 * self.girth + 19 * flare, 14 * self.girth + self.flare_depth * flare
+        )
+        shaft = carved(shaft, z + 4, 16)
+        bone = melted([melted(solids[:5], 9), shaft], 7)
+        bone = melted([bone, *solids[5:]], 5)
+        notch = ellipsoid((x, y, z + self.notch_slope * (20 - y)), (0, 22, -15), (self.notch_width / 2, 29, 27), 3)
         # The trochlear groove is the V that a pulley has, round an axis across the front of the condyles.
         groove = (25.5 - self.groove_depth + 0.42 * np.hypot(x + 1, 3) - np.hypot(y + 3, z - 4)) * 0.9
         groove = np.maximum(groove + 0.035 * np.maximum(z - 12, 0) ** 2, y + 3)
-        return _carved(_carved(bone, notch, 4), groove, 2)
+        return carved(carved(bone, notch, 4), groove, 2)
 
     @staticmethod
     def _tibia(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
         flare = np.exp(np.minimum(z + 36, 0) / 24)
         shaft = _shaft(x, y - 3 - 2 * flare, 14 + 23 * flare, 15 + 10 * flare)
         plateau = -27 + 7 * np.exp(-((x / 7) ** 2) - ((y - 6) / 11) ** 2)
-        return _carved(shaft, plateau - z, 5)
+        return carved(shaft, plateau - z, 5)

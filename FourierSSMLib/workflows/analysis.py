@@ -14,6 +14,7 @@ from ..files.provenance import publish, refuse_replacing
 from ..files.structures import Wanted
 from ..files.writable import check_writable
 from ..model.model import Model, load
+from ..model.starters import model_path
 from .export import export_shapes
 from .report.page import write_report
 from .report.tables import write_findings
@@ -57,7 +58,7 @@ def analyze(
     check_writable(folder, folder=True)
     if not overwrite:
         refuse_replacing(folder / REPORT)
-    sources = [Path(each) for each in (model, cases) if isinstance(each, str | Path)]
+    sources = [model_path(each) for each in (model, cases) if isinstance(each, str | Path)]
     listed, unlisted = list_cases(cases)
     question.check(listed)
     if unlisted:

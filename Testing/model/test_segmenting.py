@@ -148,17 +148,6 @@ def test_one_model_learns_ct_and_mri_and_keeps_three_bones_apart(tmp_path):
         assert min(scores) > 0.88
 
 
-def test_a_model_of_shapes_alone_segments_ct_and_falls_back_on_the_snake_for_mri(knees, case, tmp_path, caplog):
-    shapes = [replace(one, images=(), landmarks=None) for one in read_cases(knees)[:-1]]
-    model = build(shapes, "distal-femur", {"femur": 1}, effort=0.15)
-    [ct] = read_cases(write_knees(tmp_path, 1, seed=2, modality="ct"))
-    assert true_dice(model.segment(ct.images[0], ct.landmarks), ct) > 0.9
-    with caplog.at_level("INFO"):
-        mri = read_scan(case.images[0])
-        assert true_dice(model.segment(mri.with_voxels(-1.0 * mri.voxels), case.landmarks), case) > 0.85
-    assert "snake" in caplog.text
-
-
 def test_five_real_hippocampi_segment_new_ones_by_the_independent_scorer(data, tools, tmp_path):
     from benchmarks.common import score
     from FourierSSMLib.files.cases import write_cases

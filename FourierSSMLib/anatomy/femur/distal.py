@@ -20,6 +20,7 @@ from ..measures import Measures
 from ..size import size_measures
 from ..specimen import Specimen
 from ..stability import unstable
+from ..surroundings import Surroundings
 from ..views import Camera, X, Y, Z
 from .bones import femur_index
 from .doubts import PLAUSIBLE, TOLERANCES, frame_doubts
@@ -27,6 +28,7 @@ from .frame import CLEAR_SIDE, FemurFrame, SidedFrame, find_frame
 from .measures import COLUMNS, LENGTHS_AND_ANGLES, Knee, changes, femur_measures, taken
 from .plan import SLICE_SPACING, SLICES, KneePlan
 from .surface import bone_surface, sawn_faces
+from .surroundings import round_knee
 
 log = logging.getLogger("FourierSSMLib")
 
@@ -41,6 +43,7 @@ class DistalFemur(Anatomy):
     sided = True
     plan: ClassVar[type[KneePlan]] = KneePlan
     plausible = PLAUSIBLE
+    lying_turn = (0.12, -0.1, 0)  # the lower shaft leans forwards and outwards
     cameras = (
         Camera("front", -Y, Z),
         Camera("below", -Z, -Y),
@@ -85,6 +88,9 @@ class DistalFemur(Anatomy):
         # The shaft may be clicked at any height, so slide its usual place along z to match.
         expected[2, 2] = expected[:2, 2].mean() + np.linalg.norm(clicked[2] - clicked[:2].mean(0))
         return Pose.fit(expected, clicked, mirrored=mirrored)
+
+    def surroundings(self, template: Template, points: np.ndarray, random: np.random.Generator) -> Surroundings:
+        return round_knee(template, points, random)
 
     def looks_mirrored(self, landmarks: Landmarks, scan: Volume) -> bool:
         """LPS x grows towards the patient's left, which is medial in a right knee."""

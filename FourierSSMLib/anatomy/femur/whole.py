@@ -17,6 +17,7 @@ from ..measures import Measures
 from ..size import size_columns, size_measures
 from ..specimen import Specimen
 from ..stability import unstable
+from ..surroundings import Surroundings
 from ..views import Camera, X, Y, Z
 from .bones import femur_index
 from .distal import DistalFemur, knee_measures
@@ -24,6 +25,7 @@ from .doubts import PLAUSIBLE, ROUND_HEAD, WHOLE_PLAUSIBLE, WHOLE_TOLERANCES, si
 from .measures import COLUMNS, Knee, changes, taken
 from .plan import SLICE_SPACING, SLICES
 from .surface import lower_end, smooth_bone
+from .surroundings import round_hip
 from .whole_frame import WholeFrame, find_hip, find_whole_frame, frame_at_hip
 from .whole_measures import NO_KNEE, WHOLE_MEASURES, Femur
 from .whole_plan import WholeFemurPlan
@@ -59,6 +61,9 @@ class WholeFemur(DistalFemur):
     def place(self, landmarks: Landmarks, usual: Landmarks, scan: Volume, mirrored: bool) -> Pose:
         clicked, expected = (np.array([points[name] for name in self.hints]) for points in (landmarks, usual))
         return Pose.fit(expected, clicked, mirrored=mirrored)
+
+    def surroundings(self, template: Template, points: np.ndarray, random: np.random.Generator) -> Surroundings:
+        return super().surroundings(template, points, random) | round_hip(template, points, random)
 
     def measures_of(self, specimen: Specimen) -> Measures:
         template = specimen.template

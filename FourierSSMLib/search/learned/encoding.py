@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ...geometry.mesh import radius_of
 from ...geometry.volume import Volume
 
 TONE_CURVES = 32
@@ -23,6 +24,8 @@ CALIBRATED_WITHIN, CALIBRATED_VARIATION = 0.03, 0.5
 """Scans whose tissue's median agrees within this share of its range have units, as CT has. Their tones vary less."""
 LEAST_SPREAD = 0.01
 """Of the tissue's range. Its median deviation is nothing where most of it has been blanked out."""
+FAT_BELOW_HU, BONE_ABOVE_HU = -20, 150
+"""Tissue that spans these is in Hounsfield units: MRI has no negative values."""
 
 
 @dataclass(frozen=True)
@@ -173,6 +176,12 @@ class Codes:
     """That distance levels off at this many of the coarsest voxels."""
     label_unit: float = 128
     """The byte that counts as one where a network sees the labels so far."""
+    largest_radius: float | None = None
+    """Millimetres. A shape that is any larger, such as a long bone, is looked at as closely as one of this radius."""
+
+    def radius(self, points: np.ndarray) -> float:
+        """The length that sets the search's scale for a shape (p, 3)."""
+        return min(radius_of(points), self.largest_radius or np.inf)
 
     def depths(self, millimetres: np.ndarray, reach: float) -> np.ndarray:
         return self.depth_gain * np.tanh(millimetres / (self.depth_scale * reach))
@@ -214,6 +223,24 @@ class Encoding:
     """Of the region classifier, in what the second voxel pass is told where it and the first one disagree."""
     generosity: float = 0.9
     """How far a doubtful structure is favoured over background. At 1 its Dice is best if probabilities are true."""
+
+    oddness_weight: float = 0
+    """What a coarse fit costs for each unit of its squared Mahalanobis distance, when starts are compared."""
+    hounsfield_tissue: tuple[float, ...] | None = None
+    """For a model of many contrasts: the sample that sets the grey scale of every scan in Hounsfield units. Its
+    networks are also told which scans those are."""
+
+    @property
+    def is_for_any_contrast(self) -> bool:
+        """Whether the training scans are simulated ones of every kind and field of view."""
+        return self.hounsfield_tissue is not None
+
+    def is_hounsfield(self, tissue: np.ndarray) -> bool | None:
+        """None if this model does not ask."""
+        if not self.is_for_any_contrast:
+            return None
+        dark, median, bright = np.percentile(tissue, [self.grey.percentiles[0], 50, self.grey.percentiles[1]])
+        return bool(dark < FAT_BELOW_HU and bright > max(BONE_ABOVE_HU, 2 * median))
 
     def tissue(self, scan: Volume, points: np.ndarray) -> np.ndarray:
         """A sample of the values in and round a shape, given in LPS."""

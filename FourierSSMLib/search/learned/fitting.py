@@ -123,7 +123,9 @@ class Attempt:
     start: Start
     pyramid: Pyramid
     fit: Fit
+    penalty: float = 0
+    """For how unusual the fitted shape is."""
 
     @property
     def cost(self) -> float:
-        return misfit(self.fit) + self.start.penalty
+        return misfit(self.fit) + self.start.penalty + self.penalty

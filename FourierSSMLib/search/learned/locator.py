@@ -20,11 +20,8 @@ CELLS_PER_RADIUS = 3.2
 """This gives a compact shape some 200 parts: enough for a pose, and each large enough to recognise."""
 CELLS_PER_FIELD, LEAST_CELL_VOXELS = 22, 2.5
 """A small structure in a large or coarse scan is found by its surroundings, so these bound a cell from below."""
-HIDDEN = (160, 80)
 DRAW_POINTS = 150
 """Samples near the anatomy from each draw of a scan, with half as many from anywhere in it."""
-LOOKALIKES = {"none": 0.76, "flipped": 0.12, "negative": 0.06, "scaled": 0.06}
-"""The shares of draws that show the right place in a wrong way, which is not the anatomy."""
 CLOSE_DRAWS = 0.4
 """The share of draws from a close look. The others, from whole scans, show more of what is not the anatomy."""
 WRONG_SCALES = (0.45, 2.2)
@@ -49,6 +46,23 @@ PATTERN = np.vstack(
     ]
 )
 """A new locator's patch, in cells."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a locator is trained."""
+
+    cells_per_radius: float
+    hidden: tuple[int, ...]
+    lookalikes: dict[str, float]
+    """The shares of draws that show the right place in a wrong way, which is not the anatomy."""
+    length: float
+    """Of the training, against the usual."""
+
+
+ONE_CONTRAST = Recipe(CELLS_PER_RADIUS, (160, 80), {"none": 0.76, "flipped": 0.12, "negative": 0.06, "scaled": 0.06}, 1)
+ANY_CONTRAST = Recipe(4.2, (256, 128), {"none": 0.8, "flipped": 0.14, "scaled": 0.06}, 2)
+"""Brightness then says little, so it must learn outlines, which are finer. A negative is just another contrast."""
 
 
 @dataclass(frozen=True)
@@ -156,8 +170,12 @@ def train_locator(
     start: Locator | None,
     random: np.random.Generator,
 ) -> Locator:
-    cell = start.cell if start else _cell(examples, point_features.radius)
-    parts, overview = (start.parts, start.overview) if start else (_parts(examples, point_features, cell), Overview())
+    recipe = ANY_CONTRAST if examples[0].pyramids[0].encoding.is_for_any_contrast else ONE_CONTRAST
+    wanted, samples = point_features.radius / recipe.cells_per_radius, int(recipe.length * samples)
+    cell = start.cell if start else _cell(examples, wanted)
+    parts, overview = (
+        (start.parts, start.overview) if start else (_parts(examples, point_features, cell, recipe), Overview())
+    )
     tree = KDTree(parts)
     pictures = {}
     for copy in (copy for example in examples for copy in (example, *example.relit)):
@@ -175,7 +193,7 @@ def train_locator(
         distance, part = tree.query(pose.to_frame(spots))
         targets = np.where(distance < cell, part + 1, 0)
         turn = random_motion(random, np.zeros(3), TURN, 0, slices).axes @ random_stretches(random, len(spots), slices)
-        fault = random.choice(list(LOOKALIKES), p=list(LOOKALIKES.values()))
+        fault = random.choice(list(recipe.lookalikes), p=list(recipe.lookalikes.values()))
         if fault != "none":
             targets[:] = 0
         if fault == "flipped":
@@ -188,7 +206,7 @@ def train_locator(
         return np.hstack(overview.grey.columns(grey, random)), targets
 
     network = train_network(
-        one, len(examples), samples, HIDDEN, random, len(parts) + 1, start.network if start else None
+        one, len(examples), samples, recipe.hidden, random, len(parts) + 1, start.network if start else None
     )
     orientations = distinct([example.shape.pose.axes for example in examples])
     in_grids = distinct([example.shape.pose.axes @ example.scan.tilt for example in examples])
@@ -197,18 +215,18 @@ def train_locator(
     return replace(locator, usual_score=max(float(np.median(scores)), 1e-6))
 
 
-def _parts(examples: Sequence[Example], point_features: PointFeatures, cell: float) -> np.ndarray:
+def _parts(examples: Sequence[Example], point_features: PointFeatures, cell: float, recipe: Recipe) -> np.ndarray:
     centre, places = point_features.centre, point_features.mean
-    growth = cell * CELLS_PER_RADIUS / point_features.radius
+    growth = cell * recipe.cells_per_radius / point_features.radius
     places = np.vstack([places, centre + growth * (places - centre)])
     shown = np.mean([example.scan.contains(example.shape.pose.to_world(places)) for example in examples], 0)
     return np.unique(np.round(places[shown >= min(0.5, np.median(shown))] / cell), axis=0) * cell
 
 
-def _cell(examples: Sequence[Example], radius: float) -> float:
+def _cell(examples: Sequence[Example], wanted: float) -> float:
     voxel = np.median([np.cbrt(example.scan.voxel_volume) for example in examples])
     field = np.median([np.cbrt(example.scan.voxels.size * example.scan.voxel_volume) for example in examples])
-    return float(max(radius / CELLS_PER_RADIUS, field / CELLS_PER_FIELD, LEAST_CELL_VOXELS * voxel))
+    return float(max(wanted, field / CELLS_PER_FIELD, LEAST_CELL_VOXELS * voxel))
 
 
 def distinct(orientations: Sequence[np.ndarray]) -> np.ndarray:

@@ -36,7 +36,9 @@ class Patch:
         """
         pairs = zip(pyramid.levels, self.offsets, strict=True)
         grey = np.hstack([gather(level, origins, axes, offsets) for level, offsets in pairs if len(offsets)])
-        return np.hstack([*pyramid.encoding.grey.columns(grey, random, self.likeness), *further], dtype=np.float32)
+        columns = pyramid.encoding.grey.columns(grey, random, self.likeness)
+        units = [] if pyramid.is_hounsfield is None else [np.full((len(grey), 1), pyramid.is_hounsfield)]
+        return np.hstack([*columns, *further, *units], dtype=np.float32)
 
 
 def upright(pyramid: Pyramid, pose: Pose) -> np.ndarray:

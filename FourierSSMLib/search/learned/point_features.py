@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from ...geometry.mesh import Mesh, radius_of
+from ...geometry.mesh import Mesh
 from ...shapes.template import Template
 from .encoding import Codes
 
@@ -19,7 +19,7 @@ class PointFeatures:
     def __init__(self, template: Template, mean: np.ndarray, codes: Codes) -> None:
         self.template, self.mean, self._codes = template, mean, codes
         self.centre = mean.mean(0)
-        self.radius = radius_of(mean)
+        self.radius = codes.radius(mean)
 
     def position_code(self, points: np.ndarray) -> np.ndarray:
         """(n, f): points in the frame, as they are and as waves."""

@@ -72,6 +72,7 @@ def prepared(
         gain * COPIES * min(1, EFFORT_GAIN * effort),
         np.ceil(COPIED_VOXELS / np.mean([case.scan.voxels.size for case in cases])),
     )
+    count *= not viewpoint.encoding.is_for_any_contrast  # those scans are lit in every way already
     shares = np.diff(np.linspace(0, count, len(cases) + 1).round().astype(int)).clip(0, gain * MOST_COPIES_EACH)
     jobs = [
         partial(_example, viewpoint, template, case, range(first, first + copies))

@@ -1,13 +1,13 @@
 """The image pyramid: a scan made ready for sampling patches quickly."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...geometry.resampling import resized
 from ...geometry.volume import Volume
 from ..slices import NEAREST, Slices
-from .encoding import Encoding
+from .encoding import CALIBRATED_VARIATION, Encoding
 
 CACHED_SAMPLES = 40_000
 """Gathered at once: so many stay in the processor's cache."""
@@ -50,6 +50,8 @@ class Pyramid:
     encoding: Encoding
     ends: np.ndarray | None
     """(2, 3) the clicks on the first and last slice, if they have said that the structure spans exactly these."""
+    is_hounsfield: bool | None
+    """None if the model does not ask."""
 
     @classmethod
     def of(
@@ -57,11 +59,15 @@ class Pyramid:
     ) -> "Pyramid":
         """A shape's LPS `points` say which tissue sets the brightness."""
         part = slices.scan
-        grey = encoding.grey.applied(part, encoding.tissue(part, points))
+        tissue = encoding.tissue(part, points)
+        if is_hounsfield := encoding.is_hounsfield(tissue):
+            tissue = np.array(encoding.hounsfield_tissue)
+            encoding = replace(encoding, grey=replace(encoding.grey, variation=CALIBRATED_VARIATION))
+        grey = encoding.grey.applied(part, tissue)
         finest = (part.voxels.size * part.voxel_volume / encoding.most_voxels) ** (1 / 3)
         sizes = np.maximum(np.multiply(encoding.levels, resolution), finest)
         levels = [as_bytes(resized(grey, slices.spacing(part, size, encoding.most_upsampling))) for size in sizes]
-        return cls(slices, tuple(map(slices.bordered, levels)), encoding, ends)
+        return cls(slices, tuple(map(slices.bordered, levels)), encoding, ends, is_hounsfield)
 
     @property
     def scan(self) -> Volume:

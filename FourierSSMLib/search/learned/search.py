@@ -12,6 +12,7 @@ from ...geometry.volume import Volume
 from ...shapes.space import Observations, ShapeSpace
 from ...shapes.template import Template
 from ..ends import Ends, ended, slice_areas, slice_heights
+from ..padding import without_faded_ends
 from ..placing import Start
 from ..pointing import Pointer, centred_on
 from ..protocol import Problem
@@ -59,8 +60,9 @@ class Viewpoint:
         if self.trims and clicks and scan.thick_axis is not None:
             ordered = sorted(clicks.values(), key=lambda click: scan.to_index(click)[scan.thick_axis])
             scan, ends = scan.cropped(clicked_slices(scan, clicks)), np.array([ordered[0], ordered[-1]])
-        slices = slices_of(scan.cropped(scan.window(points, self.margin)), template)
-        return Pyramid.of(slices, points, self.resolution, self.encoding, ends)
+        part = scan.cropped(scan.window(points, self.margin))
+        part = without_faded_ends(part) if self.encoding.is_for_any_contrast else part
+        return Pyramid.of(slices_of(part, template), points, self.resolution, self.encoding, ends)
 
 
 def clicked_slices(scan: Volume, clicks: Landmarks) -> tuple[slice, ...]:
@@ -145,7 +147,8 @@ class LearnedSearch:
                 space,
                 first_guess(pyramid, point_features, start.pose),
             )
-            attempts.append(Attempt(start, pyramid, fit))
+            oddness = float(space.coefficients(fit.points) ** 2 @ (1 / space.variances))
+            attempts.append(Attempt(start, pyramid, fit, self.viewpoint.encoding.oddness_weight * oddness))
         return attempts
 
     def _is_stray(self, start: Start, scan: Volume) -> bool:

@@ -67,7 +67,7 @@ class UsualLook:
     contrasts: np.ndarray
     """(kinds, s * 9): a `Look.profile` for each kind of contrast among the training scans."""
     outside: np.ndarray
-    """(s,) medians."""
+    """(s,) what they usually leave out."""
     glare: float
     """The most in any of them."""
     sharpness: np.ndarray | None
@@ -79,9 +79,12 @@ class UsualLook:
         some = examples[:: len(examples) // (MOST_EXAMPLES + 1) + 1]
         looks = [Look.of(one.pyramids[-1], template, one.shape.points, one.shape.pose, resolution) for one in some]
         profiles = np.array([look.profile for look in looks])
+        outside = np.array([look.outside for look in looks])
+        # Simulated scans cut long bones in many ways on purpose, so all of those are usual.
+        is_simulated = examples[0].pyramids[0].encoding.is_for_any_contrast
         return cls(
             unit(np.unique(profiles @ profiles.T > SAME_CONTRAST, axis=0) @ profiles),
-            np.median([look.outside for look in looks], 0),
+            outside.max(0) if is_simulated else np.median(outside, 0),
             max(look.glare for look in looks),
             np.median([look.sharpness for look in looks], 0),
         )

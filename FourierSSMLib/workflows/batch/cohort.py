@@ -20,6 +20,7 @@ from ...files.output import copy_file, refuse_overwriting, scratch_folder, stand
 from ...files.provenance import Standing, digest, refuse_replacing
 from ...files.writable import check_writable
 from ...model.model import Model, load
+from ...model.starters import model_path
 from ...shapes.modes import check_modes
 from .exports import Exports, checked_formats
 from .outputs import PAGE, at_risk, output_for
@@ -131,7 +132,7 @@ def _copied(model: Model | str | Path, copy: Path) -> tuple[Path, str]:
         if isinstance(model, Model):
             model.save(copy)
         else:
-            copy_file(model, copy)
+            copy_file(model_path(model), copy)
     return copy, f"{__version__} {digest(copy)}"
 
 
