@@ -14,7 +14,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("cases", type=Path, metavar="CASES", help="a case table, or a folder of images and labels")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL", help="such as femur.fssm")
     parser.add_argument("--overwrite", action="store_true", help="also replace a file that is not an unedited model")
-    parser.add_argument("--afresh", action="store_true", help="do not go on from the model that is already at MODEL")
+    start = parser.add_mutually_exclusive_group().add_argument
+    start(
+        "--earlier", type=Path, metavar="MODEL", help="go on from this model, if the cases add to its own (default: -o)"
+    )
+    start("--afresh", action="store_true", help="do not go on from the model that is already at -o")
     add_build_options(parser)
 
 
@@ -32,8 +36,8 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
     refuse_overwriting([arguments.output], [arguments.cases, *(file for case in cases for file in case.files)])
     if not arguments.overwrite:
         MODEL_FILE.refuse_replacing(arguments.output)
-    earlier = None
-    if not arguments.afresh and arguments.output.is_file():
+    earlier = load(arguments.earlier) if arguments.earlier else None
+    if not (earlier or arguments.afresh) and arguments.output.is_file():
         with suppress(InputError):
             earlier = load(arguments.output)
     model = build(cases, **options, earlier=earlier, progress=progress)

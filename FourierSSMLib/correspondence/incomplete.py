@@ -25,7 +25,7 @@ def with_incomplete(
     matched = dict(zip(training.complete, zip(found.shapes, found.errors_mm, strict=True), strict=True))
     for number, case in enumerate(training.cases):
         if lacking := case.lacking(len(training.structures)):
-            reference = _with_stand_ins(case.reference, template, poses[number].to_world(mean), lacking)
+            reference = with_stand_ins(case.reference, template, poses[number].to_world(mean), lacking)
             shape = match(template, mean, reference, poses[number], plan)
             shape = Shape(shape.points, shape.seen & ~template.points_of(lacking), shape.pose)
             matched[number] = shape, shape_error(template, shape, reference)
@@ -33,7 +33,7 @@ def with_incomplete(
     return replace(found, shapes=tuple(fill_unseen(template, shapes)), errors_mm=errors)
 
 
-def _with_stand_ins(reference: Reference, template: Template, placed: np.ndarray, lacking: Sequence[int]) -> Reference:
+def with_stand_ins(reference: Reference, template: Template, placed: np.ndarray, lacking: Sequence[int]) -> Reference:
     """The mean shape's structures painted where the case has none, so that it can be matched like any other."""
     index, sizes = reference.labels.to_index(placed[template.points_of(lacking)]), reference.labels.voxels.shape
     beyond = np.c_[-index.min(0), index.max(0) + 1 - sizes]

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from .provenance import Provenance, Standing
 
+FOLDER = "suggested"
 TRAINING_TABLE = "training.csv"
 """Beside the drafts: the user's cases, with the drafts as those rows' segmentations."""
 

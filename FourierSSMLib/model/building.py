@@ -29,7 +29,6 @@ CONTINUED_EFFORT = 0.3
 """Of the whole, for networks that have learned most of the cases already."""
 SELF_ASSURANCE = 0.15
 """Log odds of lost Dice by which networks that learned from their own labels overrate a result."""
-RECOGNITION_GAIN_OF_FEW = 2
 
 log = logging.getLogger("FourierSSMLib")
 
@@ -81,7 +80,6 @@ def train(
         # An earlier model's trials still hold, and a few more cases can only make them cautious.
         trials=(earlier and earlier.calibration.trials) or learner.trials(model, examples, progress),
         untried_offset=SELF_ASSURANCE if examples else 0,
-        recognition_gain=RECOGNITION_GAIN_OF_FEW if learner.has_few_subjects else 1,
     )
     if drafts and not calibration.trials:
         expected = [calibration.expected_dice(draft.metrics, ESTIMATORS.full) for draft in drafts]
@@ -94,8 +92,8 @@ def _anchor(earlier: Model, training: TrainingSet, settings: Settings) -> tuple[
     """A case's number and its frame in an earlier model, if training can go on from that."""
     old, has_scans = earlier.settings, any(labelled.scans for labelled in training.cases)
     is_alike = (
-        (old.anatomy, earlier.structures, earlier.learned.simulated)
-        == (training.anatomy, training.structures, not has_scans)
+        (old.anatomy, [one.name for one in earlier.structures], earlier.learned.simulated)
+        == (training.anatomy, [one.name for one in training.structures], not has_scans)
         and (old.seed, old.enlarge) == (settings.seed, settings.enlarge or DEFAULT)
         and old.effort >= settings.effort
     )

@@ -23,6 +23,8 @@ from .model import Model
 
 DOUBTED_RATIO = 2.0
 """A point is not learned from if its uncertainty is so many times its structure's median."""
+LEAST_DICE = 0.5
+"""A structure whose expected Dice is less has not been found."""
 LEAST_AGREEMENT, LEAST_RECOGNITION = 0.5, 0.1
 """With less Dice against the second opinion, or less of the locator's usual score, a scan shows something else."""
 

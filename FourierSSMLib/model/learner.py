@@ -33,12 +33,16 @@ from .simulating import simulated_scans, simulated_viewpoint
 
 ENOUGH_SUBJECTS = 5
 """With scans of fewer, deformed copies make up for the variety that they lack."""
-SCANS_WITH_COPIES, COPIES_PER_EFFORT = 12, 40
+SCANS_WITH_COPIES, COPIES_PER_EFFORT = 16, 50
 """The scans and their copies together; fewer for a training that is too short to use them."""
+RELIT_OF_FEW = 0.2
+"""Of the effort, in making further relit copies where there are deformed ones."""
 CONTINUED_COPIES = 0.2
 """Of the effort, in making copies for networks that have seen many already."""
 DRAFT_EFFORT = 0.12
 """Of the whole, in making relit copies of model-labelled scans, which is done again in each round."""
+RECOGNITION_GAIN_OF_FEW = 2
+"""`Calibration.recognition_gain` then."""
 LABELLED_SHARE = 0.3
 """Of what the networks see, at least, however many scans are model-labelled."""
 
@@ -83,6 +87,7 @@ class Learner:
         else:
             viewpoint = viewpoint or viewpoint_for(scanned, template, mean, Encoding())
             copies = _deformed_copies(scanned, template, viewpoint, effort, random, progress)
+        effort *= RELIT_OF_FEW if copies else 1
         examples = prepared([*scanned, *copies], template, viewpoint, effort, random, progress)
         return cls(
             training, settings, found, landmarks, viewpoint, examples[: len(scanned)], examples[len(scanned) :], random
@@ -109,7 +114,10 @@ class Learner:
         shapes, template, settings = self.found.shapes, self.template, self.settings
         trainer = replace(self._trainer(drafts, progress), effort=share * settings.effort, start=start)
         imaged = [(shape, case.scans) for shape, case in zip(shapes, self.training.cases, strict=True) if case.scans]
-        look = UsualLook.of([*self.examples, *drafts], template, self.viewpoint.resolution)
+        look = UsualLook.of(self.examples, template, self.viewpoint.resolution)
+        if drafts:  # they show what scans look like, but only true labels say how sharp an edge should be
+            wider = UsualLook.of([*self.examples, *drafts], template, self.viewpoint.resolution)
+            look = replace(look, contrasts=wider.contrasts, glare=wider.glare)
         pairs = list(zip(shapes, self.landmarks, strict=True))
         return Model(
             settings=replace(
@@ -128,7 +136,9 @@ class Learner:
             image_count=len(imaged),
             sided=self.is_sided,
             learned=trainer.train(self.random, simulated=not imaged),
-            calibration=Calibration(look, None),
+            calibration=Calibration(
+                look, None, recognition_gain=RECOGNITION_GAIN_OF_FEW if self.has_few_subjects else 1
+            ),
             profiles=learn_profiles(template, *zip(*imaged, strict=True)) if len(imaged) > 1 else None,
             model_labelled_count=len(drafts),
             lineage=None,
@@ -137,7 +147,8 @@ class Learner:
     def trials(self, model: Model, drafts: Sequence[Example], progress: Progress) -> Trials | None:
         """Only labelled scans are a reference. The understudies learn from the `drafts` of other subjects too."""
         trainer = self._trainer(drafts, progress, model.space)
-        return run_trials(trainer, self.examples, partial(self._space, drafts), self.is_sided, self.random)
+        space_without, turn_bar = partial(self._space, drafts), model.calibration.turn_bar
+        return run_trials(trainer, self.examples, space_without, self.is_sided, turn_bar, self.random)
 
     def _trainer(self, drafts: Sequence[Example], progress: Progress, space: ShapeSpace | None = None) -> Trainer:
         labelled, space = [*self.examples, *self.copies], space or self._space(drafts, set())

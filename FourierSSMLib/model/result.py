@@ -85,7 +85,7 @@ class Result:
     def points(self) -> np.ndarray:
         """(p, 3) in LPS, corresponding between all results of one model: what `analyze` finds on the saved labels.
 
-        Labels that lack a structure, or that the model cannot hold, have no such points, and get the search's own.
+        Labels that the model cannot hold have no such points, and get the search's own.
         """
         try:
             return self._matched.pose.to_world(self._matched.points)

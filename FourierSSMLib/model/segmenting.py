@@ -77,7 +77,7 @@ class Request:
         check_size(
             scan, shown, model.radius, model.learned.viewpoint.resolution, self.clicks, model.landmarks, block.name
         )
-        detector = Detector(model.learned.locator, scan, model.template, model.sided)
+        detector = Detector(model.learned.locator, scan, model.template, model.sided, model.calibration.turn_bar)
         if self.clicks:
             starts = from_clicks(model.anatomy, self.clicks, model.landmarks, scan, self.side)
         elif self.pointers:

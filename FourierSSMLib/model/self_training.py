@@ -9,7 +9,7 @@ from ..core.cases import Case
 from ..core.progress import Progress, titled
 from ..search.learned.examples import Example
 from ..shapes.template import Template
-from .drafts import LEAST_AGREEMENT, Draft, drafted
+from .drafts import LEAST_AGREEMENT, LEAST_DICE, Draft, drafted
 from .learner import Learner
 from .model import Model
 
@@ -19,13 +19,13 @@ FIRST_EFFORT, ROUND_EFFORT = 0.25, 0.2
 """Shares of the whole effort: before any draft, and for each round that is followed by another."""
 LAST_EFFORT, LAST_EFFORT_OF_FEW = 0.75, 0.35
 """And for the last. A few labelled subjects are soon learned."""
-FEWEST_ROUNDS, MOST_ROUNDS = 2, 4
-SETTLED_SHARE = 0.65
+BEST_SHARES = (0.3, 0.8, 0.9)
+"""In each round, the share of the drafts that is trusted. A model confirms whatever it is taught, so it is first
+taught only its surest work."""
+NEAR_BEST = 0.03
+"""So is a body whose expected Dice is so near to that of the first round's share."""
+FEWEST_ROUNDS, SETTLED_SHARE = 2, 0.6
 """Of the pool. Once so much is trusted, further rounds only teach a model what it says already."""
-GOOD_QUANTILE, NEAR_GOOD = 0.75, 0.08
-"""A body is trusted if its expected Dice is so near to that quantile of the pool's, or is in the better half."""
-LEAST_DICE = 0.5
-"""And never with less, however poor the others are."""
 
 log = logging.getLogger("FourierSSMLib")
 
@@ -38,15 +38,15 @@ def self_trained(
     Rounds go on while they make more of the pool trusted. An `earlier` model that has had them needs only the last.
     """
     model = learner.model(FIRST_EFFORT / (2 if earlier else 1), earlier.learned if earlier else None, (), progress)
-    rounds, before = 1 if earlier and earlier.model_labelled_count else MOST_ROUNDS, -1.0
-    last_effort = ROUND_EFFORT if rounds == 1 else LAST_EFFORT_OF_FEW if learner.has_few_subjects else LAST_EFFORT
-    for number in range(1, rounds + 1):
+    shares, before = BEST_SHARES[-1:] if earlier and earlier.model_labelled_count else BEST_SHARES, -1.0
+    last_effort = ROUND_EFFORT if len(shares) == 1 else LAST_EFFORT_OF_FEW if learner.has_few_subjects else LAST_EFFORT
+    for number, best in enumerate(shares, 1):
         step = titled(progress, f"Unlabelled scans, round {number}")
         drafts, faults = drafted(model, pool, "Segmenting", step)
         recognised = [draft for draft in drafts if draft.is_recognised]
-        trusted = trusted_structures(recognised, learner.template)
+        trusted = trusted_structures(recognised, learner.template, best)
         share = trusted.mean(1).sum() / len(pool)
-        is_last = number == rounds or (number >= FEWEST_ROUNDS and not before < share < SETTLED_SHARE)
+        is_last = number == len(shares) or (number >= FEWEST_ROUNDS and not before < share < SETTLED_SHARE)
         cases = [draft.scanned(model, own) for draft, own in zip(recognised, trusted, strict=True) if own.any()]
         examples, before = learner.examples_of(cases, step), share
         model = learner.model(last_effort if is_last else ROUND_EFFORT, model.learned, examples, step)
@@ -58,7 +58,7 @@ def self_trained(
     return model, examples, recognised
 
 
-def trusted_structures(drafts: Sequence[Draft], template: Template) -> np.ndarray:
+def trusted_structures(drafts: Sequence[Draft], template: Template, share: float) -> np.ndarray:
     """(n, s). Joined structures go together, since each one's labels say where the others end."""
     together = np.equal.outer(template.bodies, template.bodies)
     if not drafts:
@@ -66,5 +66,5 @@ def trusted_structures(drafts: Sequence[Draft], template: Template) -> np.ndarra
     means = together / together.sum(0)
     dice = np.array([draft.expected_dice for draft in drafts]) @ means
     agreement = 1 - np.array([draft.metrics["dissent"] for draft in drafts]) @ means
-    least = np.minimum(np.median(dice, 0), np.quantile(dice, GOOD_QUANTILE, 0) - NEAR_GOOD)
+    least = np.minimum(np.quantile(dice, 1 - share, 0), np.quantile(dice, 1 - BEST_SHARES[0], 0) - NEAR_BEST)
     return (dice >= least) & (dice > LEAST_DICE) & (agreement > LEAST_AGREEMENT)

@@ -10,7 +10,7 @@ from ..core.cases import Landmarks
 from ..core.errors import InputError
 from ..core.progress import Progress, silent
 from ..core.settings import Settings
-from ..correspondence.incomplete import with_incomplete
+from ..correspondence.incomplete import with_incomplete, with_stand_ins
 from ..correspondence.matching import Correspondence, correspond, match
 from ..geometry.cuts import flat_faces
 from ..geometry.pose import Pose
@@ -58,9 +58,14 @@ def reference_shape(
     template: Template, mean: np.ndarray, settings: Settings, reference: Reference, side: str | None
 ) -> Shape:
     anatomy, labels = anatomy_named(str(settings.anatomy)), StandardLabels.of(reference.labels)
-    for number, structure in enumerate(template.structures):
-        if not labels.mask(number).voxels.any():
-            raise InputError(f"{reference.name}: it has no {structure.name}, which the model needs.")
+    if lacking := [number for number in range(len(template.structures)) if not labels.mask(number).voxels.any()]:
+        if not template.may_lack(lacking):
+            raise InputError(
+                f"{reference.name}: it has no {template.structures[lacking[0]].name}, which the model needs."
+            )
+        placed = anatomy.frame_of(reference, template, mean, side).to_world(mean)
+        shape = reference_shape(template, mean, settings, with_stand_ins(reference, template, placed, lacking), side)
+        return replace(shape, seen=shape.seen & ~template.points_of(lacking))
     surface = reference.surface and reference.surface.in_frame(labels.placement)
     # Until there is a pose to lay the model over them, every flat end may be a cut.
     flat = np.any([flat_faces(labels.mask(number)) for number in range(len(template.structures))], 0)

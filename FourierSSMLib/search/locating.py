@@ -48,6 +48,9 @@ class Detector:
     scan: Volume
     template: Template
     sided: bool
+    turn_bar: float = 0
+    """Times the best score in a usual orientation, that any other orientation must exceed.
+    It does not apply to separate slices, which are planned on the anatomy and may be spun any way."""
 
     @cached_property
     def picture(self) -> Volume:
@@ -133,7 +136,9 @@ class Detector:
         for orientations in (usual + mirrored if self.sided else usual, unusual):
             peaks = [peak for axes in distinct(orientations)[:most] for peak in self.locator.peaks(self.picture, axes)]
             peaks.sort(key=lambda peak: -peak.score)
-            detections += [self._settled(peak.pose) for peak in peaks[:FOLLOWED_PEAKS]]
+            least = self.turn_bar * detections[0].score if detections and self.across is None else 0
+            settled = (self._settled(peak.pose) for peak in peaks[:FOLLOWED_PEAKS])
+            detections += [one for one in settled if one.score >= least]
             detections.sort(key=lambda detection: -detection.score)
             if detections[0].score > CONVINCING * self.locator.usual_score:
                 break

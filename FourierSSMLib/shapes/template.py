@@ -71,6 +71,11 @@ class Template:
         bodies = [np.flatnonzero(np.equal(self.bodies, body)) for body in sorted(set(self.bodies))]
         return bodies if len(bodies) > 1 else []
 
+    def may_lack(self, structures: Sequence[int]) -> bool:
+        """Whether they make up whole bodies, and leave at least as many others to place the shape by."""
+        gone = [body for body in self.separate_bodies if set(body) <= set(structures)]
+        return sum(map(len, gone)) == len(structures) and 2 * len(gone) <= len(self.separate_bodies)
+
     def points_of(self, structures: Sequence[int] | np.ndarray) -> np.ndarray:
         """(p,) whether each point lies on one of these structures' shells."""
         return np.isin(self.owner, structures)

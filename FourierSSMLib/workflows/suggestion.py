@@ -13,11 +13,11 @@ from scipy.spatial.distance import pdist, squareform
 from ..core.errors import InputError
 from ..core.progress import Progress, silent
 from ..files.cases import CaseSource, read_cases, write_cases
-from ..files.drafts import TRAINING_TABLE
+from ..files.drafts import FOLDER, TRAINING_TABLE
 from ..files.output import refuse_overwriting
 from ..files.provenance import draft_of, refuse_replacing
 from ..files.writable import check_writable
-from ..model.drafts import Draft, drafted, some_of
+from ..model.drafts import LEAST_DICE, Draft, drafted, some_of
 from ..model.model import Model, load
 from .batch.cohort import segment_cases
 from .batch.outputs import output_for
@@ -28,7 +28,6 @@ WORST_DICE = 0.6
 """A poorer result counts as no more needy: the odd hopeless scan must not outweigh a whole kind of fair ones."""
 NEARNESS = 0.8
 """The length over which shapes count as alike, as a share of the median distance between two."""
-FOLDER = "suggested"
 MOST_NAMED = 10
 
 log = logging.getLogger("FourierSSMLib")
@@ -74,12 +73,12 @@ def suggest(
         log.warning("Case %s is left out: %s", name, fault)
     if not drafts:
         raise InputError("None of the unlabelled scans could be segmented.")
-    if strange := [draft.case.id for draft in drafts if not draft.is_recognised]:
+    if strange := [draft.case.id for draft in drafts if not _is_found(draft)]:
         names = ", ".join(strange[:MOST_NAMED]) + ", ..." * (len(strange) > MOST_NAMED)
         log.warning(
             "The anatomy was not recognised in %d scans; if they do show it, label one: %s", len(strange), names
         )
-    chosen = most_helpful([draft for draft in drafts if draft.is_recognised] or drafts, count)
+    chosen = most_helpful(list(filter(_is_found, drafts)) or drafts, count)
     results = segment_cases(
         model, [draft.case for draft in chosen], table.parent, executor=executor, overwrite=overwrite, progress=progress
     )
@@ -91,6 +90,11 @@ def suggest(
         for draft in chosen
         if draft.case.id in written
     ]
+
+
+def _is_found(draft: Draft) -> bool:
+    """Nobody should spend an hour on a scan of something else."""
+    return draft.is_recognised and bool(draft.expected_dice.max() > LEAST_DICE)
 
 
 def most_helpful(drafts: Sequence[Draft], count: int) -> list[Draft]:

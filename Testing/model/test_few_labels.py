@@ -84,7 +84,7 @@ def test_model_labelled_scans_are_counted_apart_and_define_nothing_as_normal(mod
 
 def test_a_scan_of_something_else_is_not_learned_from(model, drafts):
     recognised = [draft for draft in drafts if draft.is_recognised]
-    trusted = trusted_structures(recognised, model.template).any(1)
+    trusted = trusted_structures(recognised, model.template, 0.8).any(1)
     assert "x" not in [draft.case.id for draft, kept in zip(recognised, trusted, strict=True) if kept]
     assert trusted.sum() >= 3
 

@@ -8,9 +8,9 @@ import pytest
 from scan_forms import motion
 from scipy import ndimage
 
-from FourierSSMLib import InputError, build, load
+from FourierSSMLib import InputError, analyze, build, load
 from FourierSSMLib.core.cases import Case
-from FourierSSMLib.files.scans import write_scan
+from FourierSSMLib.files.scans import read_scan, write_scan
 from FourierSSMLib.geometry.volume import Volume, dice
 from FourierSSMLib.search.learned.encoding import GreyMapping
 from FourierSSMLib.search.placing import check_size
@@ -114,6 +114,18 @@ def test_an_organ_that_is_not_there_is_reported_as_absent(model, tmp_path):
     assert scores(result, truth)[:2].min() > 0.9 and not (result.indexed.voxels == 3).any()
     assert result.measures["middling_volume_ml"] is None and not result.surfaces["middling"].GetNumberOfPoints()
     result.save_surfaces(tmp_path, "a")
+
+
+def test_a_case_that_lacks_an_organ_is_analysed_for_the_others_unless_its_labels_may_be_misread(model, cases, tmp_path):
+    whole = read_scan(cases[2].segmentation)
+    write_scan(tmp_path / "odd.nrrd", whole.with_voxels(np.where(whole.voxels == 3, 9, whole.voxels)))
+    listed = [replace(case, images=()) for case in cases[:2]] + [Case("odd", segmentation=tmp_path / "odd.nrrd")]
+    findings = analyze(model, listed, tmp_path / "report")
+    _, lacking, odd = findings.rows
+    volume = (read_scan(cases[1].segmentation).voxels == 1).sum() * GRID.voxel_volume / 1000
+    assert lacking["large_volume_ml"] == pytest.approx(volume, rel=0.01) and lacking["middling_volume_ml"] is None
+    assert np.array_equal(findings.shapes[1].seen, model.template.owner != 2)
+    assert odd["status"] == "failed" and "has no middling" in odd["reason"]
 
 
 def test_one_point_says_where_to_look(model):

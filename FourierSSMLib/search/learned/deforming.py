@@ -17,9 +17,9 @@ from .search import Viewpoint
 
 Field = Callable[[np.ndarray], np.ndarray]
 
-GROWTH, STRAIN = 0.08, 0.07
+GROWTH, STRAIN = 0.11, 0.09
 """Standard deviations: of the log of the whole size, and of each term of a further linear change."""
-BENDS = ((4.0, 0.075), (1.8, 0.035))
+BENDS = ((4.0, 0.09), (1.8, 0.045))
 """Each bend's wavelength and standard deviation, in radii of the shape."""
 NODES_PER_RADIUS = 5
 """Of the grid on which the smooth fields are worked out."""
@@ -28,8 +28,11 @@ SHADING, SHADING_LENGTH = 0.15, 3
 """The standard deviation of the log of a smooth gain, and its wavelength in radii."""
 OWN_GAIN = 0.15
 """The standard deviation of the log of each structure's own."""
-SHARPENING = (-0.7, 1.5)
-"""The multiple of the finest detail that is added. Resampling has taken some away."""
+DETAILS = ((1.0, (-0.2, 2.2)), (2.2, (0.5, 1.7)))
+"""For the finest detail and then the next: its width in pixels, and the range of its gain."""
+RIM, RIM_LENGTH = 0.22, 2.5
+"""A wall is bright in one scan and dark in the next. The standard deviation of a line along the labels' edge, as a
+share of the tissue's range, and the wavelength in radii over which it changes."""
 MOST_NOISE = 0.06
 """As a share of the tissue's range."""
 
@@ -61,11 +64,7 @@ def deformed(case: Scanned, template: Template, viewpoint: Viewpoint, random: np
 
     sources = _spread(lambda places: places + pull(places), nodes, scan)
     labels = _labels_at(case.labels, sources, scan.window(case.labels.corners, radius))
-    tissue, shading = viewpoint.encoding.tissue(scan, points), wave_field(random, SHADING_LENGTH * radius)
-    logs = _spread(lambda places: SHADING * shading(places - centre)[:, :1], nodes, scan)[..., 0]
-    gains = np.r_[0, random.normal(0, OWN_GAIN, len(template.structures))].astype(np.float32)
-    logs += blurred(scan.with_voxels(gains[labels]), float(np.median(scan.spacing)), scan.thick_axis)
-    voxels = _rescanned(scan.with_voxels(scan.sample(sources)), logs, tissue, viewpoint, random)
+    voxels = _rescanned(scan.with_voxels(scan.sample(sources)), labels, nodes, points, viewpoint, random)
     shape = replace(case.shape, points=case.shape.pose.to_frame(carried(points)))
     clicks = {name: carried(place[None])[0] for name, place in case.landmarks.items()}
     affine = stretch @ scan.affine
@@ -96,14 +95,33 @@ def _spread(field: Field, nodes: Volume, grid: Volume) -> np.ndarray:
 
 
 def _rescanned(
-    scan: Volume, log_gains: np.ndarray, tissue: np.ndarray, viewpoint: Viewpoint, random: np.random.Generator
+    scan: Volume,
+    labels: np.ndarray,
+    nodes: Volume,
+    points: np.ndarray,
+    viewpoint: Viewpoint,
+    random: np.random.Generator,
 ) -> np.ndarray:
-    """With other shading, sharpness and noise. The grey mapping's own scale keeps CT's soft tissue apart."""
-    mapping = viewpoint.encoding.grey
-    compander = mapping.compander(tissue)
-    dark, bright = compander.compressed(np.percentile(tissue, mapping.percentiles))
-    grey = (compander.compressed(scan.voxels) - dark) * np.exp(mapping.variation * log_gains)
-    detail = grey - blurred(scan.with_voxels(grey), float(np.median(scan.spacing)), scan.thick_axis)
-    grey += random.uniform(*SHARPENING) * detail + dark
-    grey += float(MOST_NOISE * random.random() * (bright - dark)) * random.standard_normal(grey.shape, np.float32)
-    return compander.expanded(grey)
+    """With other shading, walls, sharpness and noise. The grey mapping's own scale keeps CT's soft tissue apart."""
+    mapping, tissue = viewpoint.encoding.grey, viewpoint.encoding.tissue(scan, points)
+    compander, pixel = mapping.compander(tissue), float(np.median(scan.spacing))
+    dark, bright = compander.compressed(np.percentile(tissue, mapping.percentiles)).tolist()
+
+    def smooth(voxels: np.ndarray, pixels: float) -> np.ndarray:
+        return blurred(scan.with_voxels(voxels.astype(np.float32, copy=False)), pixels * pixel, scan.thick_axis)
+
+    def waves(radii: float) -> np.ndarray:
+        field = wave_field(random, radii * radius_of(points))
+        return _spread(lambda places: field(places - points.mean(0))[:, :1], nodes, scan)[..., 0]
+
+    own = np.r_[0, random.normal(0, OWN_GAIN, labels.max())].astype(np.float32)
+    grey = compander.compressed(scan.voxels) - dark
+    grey *= np.exp(mapping.variation * (SHADING * waves(SHADING_LENGTH) + smooth(own[labels], 1)))
+    details = np.zeros_like(grey)
+    for pixels, gains in DETAILS:
+        coarser = smooth(grey, pixels)
+        details, grey = details + random.uniform(*gains) * (grey - coarser), coarser
+    inside = smooth(labels > 0, 1)
+    rim = np.square(4 * inside * (1 - inside)) * (random.normal() + waves(RIM_LENGTH) / 2)
+    noise = MOST_NOISE * random.random() * random.standard_normal(grey.shape, np.float32)
+    return compander.expanded(grey + details + dark + (bright - dark) * (mapping.variation * RIM * rim + noise))

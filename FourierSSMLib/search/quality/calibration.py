@@ -32,6 +32,7 @@ LOST_SHARE = 0.2
 """Of the trials. The mean counts the worst of them as no worse than the next: understudies get lost more often."""
 ERROR_GROWTH = 0.25
 """The errors of a result that is expected to lose more Dice than usual grow as this power of the ratio."""
+TURN_BAR = 1.7
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,11 @@ class Calibration:
     """(n, s): the expected Dice of unlabelled scans, which stands in for the trials' where there are none."""
     recognition_gain: float = 1
     """A locator that learned few subjects scores them far above good new scans. This makes up for it."""
+
+    @property
+    def turn_bar(self) -> float:
+        """`Detector.turn_bar`. To such a locator a new scan is strange in every orientation, so the usual ones win."""
+        return TURN_BAR if self.recognition_gain > 1 else 0
 
     def expected_dice(self, metrics: Metrics, estimator: Estimator) -> np.ndarray:
         """(s,), allowing for how exactly each structure's labels could be matched in the trials."""

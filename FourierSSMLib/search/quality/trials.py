@@ -57,6 +57,7 @@ def run_trials(
     labelled: Sequence[Example],
     space_without: Callable[[set[str]], ShapeSpace],
     sided: bool,
+    turn_bar: float,
     random: np.random.Generator,
 ) -> Trials | None:
     """Only the truly `labelled` examples are judged. `space_without` gives the shape space of all but some subjects."""
@@ -72,7 +73,7 @@ def run_trials(
         learned, template = understudy.train(random, simulated=False), trainer.point_features.template
         usual = UsualLook.of(others, template, trainer.viewpoint.resolution)
         unseen = [example for example in judged if example.subject in held][:MOST_TRIALS]
-        rows += in_threads(partial(_trial, understudy, learned, usual, sided), unseen, step, trainer.progress)
+        rows += in_threads(partial(_trial, understudy, learned, usual, sided, turn_bar), unseen, step, trainer.progress)
     if not rows:
         return None
     dice, metrics, ratios = zip(*rows, strict=True)
@@ -82,11 +83,11 @@ def run_trials(
 
 
 def _trial(
-    understudy: Trainer, learned: LearnedSearch, usual: UsualLook, sided: bool, example: Example
+    understudy: Trainer, learned: LearnedSearch, usual: UsualLook, sided: bool, turn_bar: float, example: Example
 ) -> tuple[np.ndarray, Metrics, np.ndarray]:
     scan, point_features, space = example.scan.ordered_like(), understudy.point_features, understudy.space
     template = point_features.template
-    detector = Detector(learned.locator, scan, template, sided)
+    detector = Detector(learned.locator, scan, template, sided, turn_bar)
     try:
         starts = detector.starts(None, "")
     except InputError:

@@ -38,7 +38,7 @@ def plausible_shape(atlas: Atlas, labelled: LabelledCase) -> Shape:
     path = Path(str(labelled.case.segmentation))
     try:
         shape = _matched(atlas, labelled)
-        if atlas.pca and not is_surface(path):
+        if atlas.pca and not is_surface(path) and not labelled.lacking(len(atlas.sought)):
             _check_nesting(atlas, shape, labelled)
             _check_rivals(atlas, atlas.pca, shape, labelled, path)
         return shape
@@ -53,15 +53,25 @@ def plausible_shape(atlas: Atlas, labelled: LabelledCase) -> Shape:
 
 def _matched(atlas: Atlas, labelled: LabelledCase) -> Shape:
     labels, names = labelled.reference.labels, [each.name for each in atlas.sought]
-    if absent := [name for number, name in enumerate(names, 1) if number not in labels.voxels]:
-        raise InputError(f"has no {', '.join(absent)}")
-    volume, usual = volume_of(labels), atlas.volumes.sum()
+    absent = labelled.lacking(len(names))
+    if absent and not (atlas.template.may_lack(absent) and _is_all_read(atlas, Path(str(labelled.case.segmentation)))):
+        raise InputError(f"has no {', '.join(names[one] for one in absent)}")
+    volume, usual = volume_of(labels), np.delete(atlas.volumes, absent).sum()
     if max(volume / usual, usual / volume) > IMPOSSIBLE_VOLUME_RATIO:
         raise InputError(
             f"what was read as {', '.join(names)} holds {volume / 1000:.3g} mL where {usual / 1000:.3g} mL is usual, "
             "so its labels or its units are not those expected"
         )
     return aligned(atlas.template, atlas.shape_of(labelled), atlas.mean)
+
+
+def _is_all_read(atlas: Atlas, path: Path) -> bool:
+    """Otherwise a structure that seems absent may be there under another value."""
+    if atlas.labels_given or is_surface(path):
+        return atlas.labels_given
+    label_map = read_label_map(path)
+    read = [segment for each in atlas.sought for segment in segments_of(each, label_map.segments, path)]
+    return not any(label_map.mask([segment]).any() for segment in label_map.segments if segment not in read)
 
 
 def _check_nesting(atlas: Atlas, shape: Shape, labelled: LabelledCase) -> None:
