@@ -75,7 +75,7 @@ class Request:
         scan = without_padding(scan.squared() if model.learned.viewpoint.encoding.squares_grids else scan)
         shown = self.space.mean[model.coverage >= np.median(model.coverage) / 2]
         check_size(
-            scan, shown, model.radius, model.learned.viewpoint.resolution, self.clicks, model.landmarks, block.name
+            scan, shown, model.learned.viewpoint.resolution, self.clicks, model.landmarks, block.name, model.radius
         )
         detector = Detector(model.learned.locator, scan, model.template, model.sided, model.calibration.turn_bar)
         if self.clicks:
@@ -137,7 +137,14 @@ class Placement:
         metrics, deviation = quality_metrics(
             model.learned, model.calibration.look, problem, model.space, found, recognition
         )
-        review, scales = assess(metrics, model.calibration, names, search is model.learned, absent=found.absent)
+        review, scales = assess(
+            metrics,
+            model.calibration,
+            names,
+            search is model.learned,
+            absent=found.absent,
+            simulated=model.learned.simulated,
+        )
 
         world, scale = found.pose.to_world(found.points), scales[model.template.owner]
         # The calibration comes from points that scans showed, so it may not lessen the doubt about the others.

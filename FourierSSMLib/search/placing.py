@@ -37,11 +37,11 @@ class Start:
 def check_size(
     scan: Volume,
     shown: np.ndarray,
-    radius: float,
     resolution: float,
     clicks: Landmarks | None,
     usual: Landmarks,
     name: str,
+    radius: float = np.inf,
 ) -> None:
     """Refuse a scan whose header makes the anatomy an impossible size.
 
