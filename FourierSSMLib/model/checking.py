@@ -32,7 +32,7 @@ Faults = Iterator[str]
 """Only the first is ever taken, so each check may rely on those before it."""
 
 POSITIVE = re.compile(
-    r"variances|case_count|value|resolution|reach|cell|usual_score|step|middle|width|levels|band|most_voxels|largest_radius|\w+_(stride|per_cell)"
+    r"variances|case_count|value|resolution|reach|cell|usual_score|step|middle|width|levels|band|most_voxels|largest_radius|widest_runs|\w+_(stride|per_cell)"
 )
 """Fields of these names are sizes or divisors, wherever they stand."""
 MAY_HOLD_NAN = "profiles.views"

@@ -59,6 +59,7 @@ def _model_2(tree: Tree) -> Tree:
         "stops_at_caps": False,
         "opinion_share": 0,
         "generosity": 0,
+        "widest_runs": 1,
         "oddness_weight": 0,
         "hounsfield_tissue": None,
     }

@@ -113,6 +113,7 @@ ENCODING = record(
     stops_at_caps=FLAG,
     opinion_share=NUMBER,
     generosity=NUMBER,
+    widest_runs=WHOLE,
     oddness_weight=NUMBER,
     hounsfield_tissue=optional(NUMBERS),
 )

@@ -27,6 +27,7 @@ ENCODING = Encoding(
     codes=Codes(largest_radius=50),  # a knee's: the cortex is no thicker on a longer bone
     levels=(0.65, 1.5, 4.0),  # the first is hardly finer than the simulation, so real scans look no sharper
     most_voxels=5e6,
+    widest_runs=3,  # a locator of many contrasts starts farther off, and so does the far end of a long bone
     oddness_weight=1 / 350,  # edges fit a mirror image almost as well, but it has to bend more
     hounsfield_tissue=(-120, -25, 50, 125, 1000),
 )

@@ -224,6 +224,8 @@ class Encoding:
     generosity: float = 0.9
     """How far a doubtful structure is favoured over background. At 1 its Dice is best if probabilities are true."""
 
+    widest_runs: int = 1
+    """Of the widest stage, from each start."""
     oddness_weight: float = 0
     """What a coarse fit costs for each unit of its squared Mahalanobis distance, when starts are compared."""
     hounsfield_tissue: tuple[float, ...] | None = None

@@ -141,7 +141,7 @@ class LearnedSearch:
                 scan, point_features.template, start.pose.to_world(space.mean), clicks
             )
             fit = fit_learned(
-                self.stages[:COARSE_STAGES],
+                self.stages[:1] * self.viewpoint.encoding.widest_runs + self.stages[1:COARSE_STAGES],
                 pyramid,
                 point_features,
                 space,
