@@ -300,5 +300,7 @@ slicerMacroBuildScriptedModule(
     workflows/statistics/symmetry.py
     workflows/statistics/variation.py
     workflows/suggestion.py
+  RESOURCES
+    model/starter_models/knee.fssm
   WITH_SUBDIR
   )

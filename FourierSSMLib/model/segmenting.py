@@ -143,7 +143,7 @@ class Placement:
             names,
             search is model.learned,
             absent=found.absent,
-            simulated=model.learned.simulated,
+            leniency=model.leniency,
         )
 
         world, scale = found.pose.to_world(found.points), scales[model.template.owner]

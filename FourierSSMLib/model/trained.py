@@ -20,6 +20,7 @@ from ..shapes.space import ShapeSpace
 from ..shapes.template import Template
 from .lineage import Lineage
 
+MOST_LENIENCY = 2
 WEAK_DICE = 0.75
 """With a mean below this, many results are too poor to measure."""
 
@@ -73,6 +74,14 @@ class TrainedModel:
     def radius(self) -> float:
         """Millimetres, root mean square, from the mean shape's centre to its points."""
         return self.point_features.radius
+
+    @cached_property
+    def leniency(self) -> list[float]:
+        """How much further than usual each structure's expected Dice may fall short of its trials'. Real scans are
+        harder than simulated ones, and the same error in millimetres costs a thinner structure more."""
+        shells = [self.template.surface(self.space.mean, one) for one in range(len(self.structures))]
+        thinness = np.array([shell.area / shell.volume for shell in shells])
+        return np.clip(thinness / thinness.min(), 1, MOST_LENIENCY if self.learned.simulated else 1).tolist()
 
     @property
     def searches(self) -> dict[str, Search]:

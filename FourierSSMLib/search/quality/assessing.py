@@ -15,10 +15,8 @@ LEAST_RECOGNITION = 0.25
 MARGIN = 0.08
 """A structure is flagged when its expected Dice is this far below its usual one. Estimates are cautious: they fall
 by about half of what the truth does."""
-SIMULATED_LOSS_GAIN = 3
-"""Trials on simulated scans flatter a hard structure most. Its margin is this times its lost Dice, within bounds."""
 LEAST_DICE = 0.65
-"""A structure is also flagged below this, however weak the model: `ok` must not mean merely no worse than usual."""
+"""Or when it is below this, however weak the model: `ok` must not mean merely no worse than usual."""
 MOST_OUTSIDE = 0.2
 """The share of a surface, beyond what the training scans leave out, that may lie outside the scan."""
 UNLIKE_CONTRAST, UNLIKE_GLARE = 0.3, 2.0
@@ -51,11 +49,12 @@ def assess(
     learned_fit: bool,
     estimators: Estimators = ESTIMATORS,
     absent: Collection[int] = (),
-    simulated: bool = False,
+    leniency: Sequence[float] = (),
 ) -> tuple[Review, np.ndarray]:
     """The review, and for each structure what turns the search's own standard deviations into millimetres.
 
     A scan that is unlike the training ones gets a note. Only evidence against the result itself gives a reason.
+    `leniency` widens each structure's `MARGIN`.
     """
     readable = 1 - metrics["unrecognised"][0] >= LEAST_RECOGNITION
     blind = not readable and not learned_fit
@@ -71,7 +70,7 @@ def assess(
             expected[structure] = 0
         elif metrics["outside"][structure] > MOST_OUTSIDE:
             reasons.append(f"{name}: much of it lies outside the scan")
-        elif usual is not None and dice < usual[structure] - _margin(usual[structure], simulated):
+        elif usual is not None and dice < usual[structure] - MARGIN * (leniency[structure] if leniency else 1):
             cause = _cause(metrics, calibration, estimator, structure)
             reasons.append(f"{name}: expected Dice {dice:.2f} where {usual[structure]:.2f} is usual ({cause})")
         elif dice < LEAST_DICE:
@@ -92,10 +91,6 @@ def assess(
         tuple(names[one] for one in absent),
     )
     return review, calibration.error_scale(expected, trained)
-
-
-def _margin(usual: float, simulated: bool) -> float:
-    return float(np.clip(SIMULATED_LOSS_GAIN * (1 - usual), MARGIN, 2 * MARGIN)) if simulated else MARGIN
 
 
 def _cause(metrics: Metrics, calibration: Calibration, estimator: Estimator, structure: int) -> str:
