@@ -13,7 +13,7 @@ from ..model.starters import model_path
 from ..shapes.space import ShapeSpace
 from ..synthetic.varied_knees import write_varied_knees
 
-KNEES, SEED, EFFORT = 40, 0, 1.6
+KNEES, SEED, EFFORT = 40, 0, 1.2
 MODES, PCA_MODES = 100, 20
 """Kept at half precision, these leave the file under 10 MB."""
 

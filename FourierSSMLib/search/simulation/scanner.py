@@ -18,7 +18,10 @@ from .fields import Noise
 MARGIN_RADII, LARGEST_MARGIN_MM = (0.4, 1), 50  # round the whole shape
 REGIONAL = {False: 0.5, True: 0.85}  # of CT and of MRI: the share of scans that show one region
 REGION_REACH, STACK_REACH = (0.8, 1.2), (0.45, 0.8)  # in its radii: within MRI's slices, and across them
-CUT_SHORT, SHORT_REACH = 0.3, (0.3, 0.6)  # the share that end just above or below its middle, and where
+CUT_SHORT, SHORT_REACH = (
+    {False: 0.4, True: 0.15},
+    (0.25, 0.6),
+)  # the share that end just below the first region's middle
 
 # The voxels
 PIXELS_PER_RADIUS, LARGEST_PIXEL_MM, PIXEL_SPREAD = 55, 0.9, (0.85, 1.15)
@@ -63,7 +66,7 @@ class Acquisition:
                 reach[:, 2 - axis] = random.uniform(*STACK_REACH) * random.uniform(*REGION_REACH, 2) ** 0.5
             centre = pose.to_world(region.start)
             low, high = centre + region.radii[0] * reach * [[-1], [1]]
-        if regions and random.random() < CUT_SHORT * (not is_mri):
+        if regions and random.random() < CUT_SHORT[is_mri]:
             low[2] = max(
                 low[2], pose.to_world(regions[0].start)[2] - regions[0].radii[0] * random.uniform(*SHORT_REACH)
             )

@@ -26,7 +26,9 @@ FAT_BEHIND = (0.3, 1.1)  # the share of that by which the skin moves backwards, 
 LEAST_COVER_MM, SKIN_MM = 4.5, 1.3  # between a bone and the air
 SKIN_RIPPLE_MM, SKIN_GRAIN_MM, LEAST_FAT_MM = 2, 45, (2, 7)
 MUSCLE_GROWTH_MM, MUSCLE_RIPPLE_MM, MUSCLE_GRAIN_MM = (-2, 5), (1, 7), (35, 15, 15)
-STRAY_MUSCLE_MM = 3  # the ripple makes muscle of its own where it is larger than this
+SCRAMBLED = 0.3
+"""The share of bodies whose soft tissue lies anyhow, so that a swollen or wasted limb does not mislead the search."""
+SCRAMBLED_BEHIND, SCRAMBLED_BIAS, TENDONS_KEPT = (-0.7, 0.5), (-0.7, 2.5), 0.5  # a larger bias gives more muscle
 TENDON_RIPPLE_MM, TENDON_GRAIN_MM = 0.6, 12
 BONE_RIPPLE_MM, BONE_GRAIN_MM = 1.2, 16  # of the bones that are not modelled
 JOINT_GAP_MM = (0.6, 4.5)  # the least, between those and the shape
@@ -77,20 +79,24 @@ class Body:
             smooth = rod_depth([_shaken(rod, random) for rod in rods], coarse, places, pose)
             return smooth + ripple * noise.field(grain) if ripple else smooth
 
-        growth = FATTEST_MM * random.random() ** FAT_POWER
-        behind = Pose(np.eye(3), growth * noise.level(FAT_BEHIND) * Y)
+        is_scrambled = random.random() < SCRAMBLED
+        growth = FATTEST_MM * random.random() ** (1 if is_scrambled else FAT_POWER)
+        behind = Pose(np.eye(3), growth * noise.level(SCRAMBLED_BEHIND if is_scrambled else FAT_BEHIND) * Y)
         grown = [replace(rod, radii=rod.radii + growth).placed(behind, 1) for rod in surroundings.skin]
-        skin = rod_depth(grown, coarse, places, pose)
-        skin += SKIN_RIPPLE_MM * noise.field(SKIN_GRAIN_MM)
+        skin = rod_depth(grown, coarse, places, pose) + SKIN_RIPPLE_MM * noise.field(SKIN_GRAIN_MM)
         ripple = noise.level(MUSCLE_RIPPLE_MM)
-        muscle = depth(surroundings.muscles).clip(min(STRAY_MUSCLE_MM + ripple - ROD_REACH_MM, 0) - STRAY_MUSCLE_MM)
-        muscle += noise.level(MUSCLE_GROWTH_MM) + ripple * noise.field(MUSCLE_GRAIN_MM)
+        if is_scrambled:
+            muscle = ripple * (noise.level(SCRAMBLED_BIAS) + noise.field(MUSCLE_GRAIN_MM))
+        else:
+            muscle = depth(surroundings.muscles).clip(ripple - ROD_REACH_MM)
+            muscle += noise.level(MUSCLE_GROWTH_MM) + ripple * noise.field(MUSCLE_GRAIN_MM)
+        tendons = tuple(rod for rod in surroundings.tendons if not is_scrambled or random.random() < TENDONS_KEPT)
         shafts = [rod.depth(places) / np.float32(rod.radii[0]) for rod in surroundings.shafts]
         fields = (
             depth(surroundings.bones, BONE_RIPPLE_MM, BONE_GRAIN_MM),
             skin,
             np.minimum(muscle, skin - noise.level(LEAST_FAT_MM) - growth / 2),
-            depth(surroundings.tendons, TENDON_RIPPLE_MM, TENDON_GRAIN_MM),
+            depth(tendons, TENDON_RIPPLE_MM, TENDON_GRAIN_MM),
             depth(surroundings.joints, JOINT_RIPPLE_MM, COAT_GRAIN_MM),
             np.max([np.zeros_like(skin), *shafts], 0),
         )
