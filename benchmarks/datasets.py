@@ -76,6 +76,7 @@ EXPERIMENTS = {
         Experiment("knee-mri", "knee-mri/cases.csv", "knee-mri/cases.csv", {"femur": 2}),
         Experiment("knee-mri-tibia", "knee-mri/cases.csv", "knee-mri/cases.csv", {"femur": 2, "tibia": 1}),
         Experiment("femur-ct", "femur-surfaces/cases.csv", "femur-ct/cases.csv", {"femur": 1}, _SHAPES_ONLY),
+        Experiment("femur-whole", "femur-surfaces/cases.csv", "femur-ct/whole.csv", {"femur": 1}, {"anatomy": "femur"}),
         Experiment("heart", "heart/train.csv", "heart/test.csv", {"rv": 1, "myocardium": 2, "lv": 3}),
         Experiment("hippocampus", "hippocampus/train.csv", "hippocampus/test.csv", _HIPPOCAMPUS),
         Experiment("hippocampus-large", "hippocampus/train-large.csv", "hippocampus/test.csv", _HIPPOCAMPUS),

@@ -4,6 +4,7 @@ from scipy import ndimage
 
 from FourierSSMLib.synthetic.knee import make_knee
 from FourierSSMLib.synthetic.knee_bones import KneeBones
+from FourierSSMLib.synthetic.varied_knees import varied_knee
 
 
 @pytest.mark.parametrize(("side", "modality"), [("left", "mri"), ("right", "ct")])
@@ -25,3 +26,10 @@ def test_women_have_narrower_knees_for_their_depth():
     random = np.random.default_rng(0)
     men, women = (np.mean([KneeBones.sample(random, female).scale for _ in range(20)], 0) for female in (False, True))
     assert women[0] / women[1] < 0.98 * men[0] / men[1]
+
+
+def test_varied_knees_have_three_bones_that_do_not_touch_and_differ_in_size():
+    knees = [varied_knee(random).voxels for random in np.random.default_rng(0).spawn(4)]
+    assert all(ndimage.label(knee > 0)[1] == 3 for knee in knees)
+    volumes = [(knee == 1).sum() for knee in knees]
+    assert max(volumes) > 1.2 * min(volumes)
