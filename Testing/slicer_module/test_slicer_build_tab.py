@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import qt
@@ -5,8 +7,12 @@ import slicer
 from slicer_harness import user
 
 from FourierSSMLib import load
-from FourierSSMLib.files.cases import read_cases
+from FourierSSMLib.core.cases import Case
+from FourierSSMLib.files.cases import read_cases, write_cases
 from FourierSSMLib.files.scans import read_scan
+from FourierSSMLib.model.labelled import read_training_set
+
+FROZEN = Path(__file__).parents[1] / "formats" / "1" / "generic"
 
 
 def draw_eggs(count):
@@ -113,3 +119,37 @@ def test_cancelling_a_build_takes_its_saved_cases_away(panel, tab, eggs, tmp_pat
     user.wait_until((tmp_path / "egg-cases" / "cases.csv").exists)
     user.press(panel.session.cancelButton)
     assert not any(tmp_path.iterdir()) and not panel.modelEdit.currentPath
+
+
+def test_one_labelled_scan_in_the_scene_is_built_with_the_unlabelled_ones(panel, tab, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        "FourierSSMSlicer.job.PROGRAM", ("-c", "pass")
+    )  # The library's own tests train on such a table.
+    user.enter_path(panel.modelEdit, FROZEN / "model.fssm")
+    scans = [slicer.modules.volumes.logic().AddArchetypeVolume(str(FROZEN / "scan.nrrd"), name, 0) for name in "abc"]
+    _, checked = (tab.logic.segment(FROZEN / "model.fssm", scan) for scan in scans[:2])
+    user.choose(tab.source.kindBox, "The scene")
+    user.enter_path(tab.outputEdit, tmp_path / "new.fssm")
+    assert "label at least one" in tab.reason.text
+    tab.logic.acceptResult(checked)
+    panel.refresh()
+    assert ["unlabelled" in row[0] for row in user.cells(tab.sceneCases.widget)] == [False, True, True]
+    user.press(tab.buildButton)
+    user.wait_for_job(panel)
+    cases = read_cases(tmp_path / "new-cases" / "cases.csv")
+    assert [(case.id[0], bool(case.segmentation)) for case in cases] == [("b", True), ("a", False), ("c", False)]
+    assert np.array_equal(read_scan(cases[2].images[0]).voxels, slicer.util.arrayFromVolume(scans[2]))
+
+
+def test_label_this_next_opens_drafts_whose_corrections_join_the_next_build(panel, tab, tmp_path):
+    scan, labels = FROZEN / "scan.nrrd", FROZEN / "expected-default.seg.nrrd"
+    write_cases(tmp_path / "cases.csv", [Case("first", (scan,), labels), Case("a", (scan,)), Case("b", (scan,))])
+    user.enter_path(panel.modelEdit, FROZEN / "model.fssm")
+    user.enter_path(tab.source.tableEdit, tmp_path / "cases.csv")
+    user.press(tab.suggestButton)
+    user.wait_for_job(panel)
+    assert panel.batch.results.widget.visible and len(user.cells(panel.batch.results.widget)) == 2
+    opened = panel.segment.scan().GetName()
+    user.press(panel.batch.review.acceptButton)
+    training = read_training_set(tab.source.path())
+    assert [labelled.case.id for labelled in training.cases] == ["first", opened] and len(training.unlabelled) == 1

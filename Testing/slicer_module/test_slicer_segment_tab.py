@@ -29,7 +29,7 @@ def test_apply_says_why_it_is_disabled_until_it_can_run(panel, knee_model_file, 
         assert tab.applyButton.enabled != tab.reason.visible
         return tab.reason.text
 
-    assert "Choose a model" in reason()
+    assert "Choose a scan" in reason() and "starter" in panel.modelNote.text
     (tmp_path / "other.fssm").write_text("not a model")
     user.enter_path(panel.modelEdit, tmp_path / "other.fssm")
     assert "other.fssm" in reason()
@@ -40,8 +40,20 @@ def test_apply_says_why_it_is_disabled_until_it_can_run(panel, knee_model_file, 
     user.choose(tab.landmarksBox, landmarks)
     landmarks.UnsetNthControlPointPosition(2)
     assert "Still to place: shaft" in reason()
-    user.enter_path(panel.modelEdit, "")
-    assert "Choose a model" in reason()
+
+
+def test_a_knee_needs_only_apply_and_a_saved_scene_still_finds_the_starter_model(panel, unseen, tmp_path):
+    from FourierSSMSlicer.logic.record import ATTRIBUTE
+
+    volume, _ = user.load_case(unseen)
+    user.settle()
+    user.press(panel.segment.applyButton)
+    truth = read_scan(unseen.segmentation).voxels
+    for value, name in enumerate(("femur", "tibia"), 1):
+        assert user.dice(user.mask_of(panel.segment.result.node(), volume, name), truth == value) > 0.88
+    user.reopen_scene(tmp_path / "scene.mrb")
+    assert '"model": "starter:knee"' in panel.segment.result.node().GetAttribute(ATTRIBUTE)
+    assert panel.session.logic.showDoubt(panel.segment.result.node()).GetNumberOfControlPoints() == 1
 
 
 def test_landmarks_are_asked_for_one_after_another_then_apply_shows_a_result(ready, loaded, knee_model):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import slicer
+from FourierSSMLib.model.starters import model_path
 
 from FourierSSMLib.anatomy.measures import REASON_COLUMN, Measures
 from FourierSSMLib.core.errors import InputError
@@ -54,7 +55,7 @@ class CohortLogic:
 
         Cases that were finished before a cancel are kept, and are not done again.
         """
-        segmenting = command("segment", Path(model), Path(cases), output=Path(folder), **options)
+        segmenting = command("segment", model_path(model), Path(cases), output=Path(folder), **options)
         yield from despiteFailedCases(segmenting, Path(folder, RESULTS_TABLE))
         return self.batchResults(folder)
 

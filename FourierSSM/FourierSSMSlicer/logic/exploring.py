@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import slicer
+from FourierSSMLib.model.starters import model_path
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from FourierSSMLib.core.errors import InputError
@@ -107,7 +108,7 @@ class ExploringLogic(ScriptedLoadableModuleLogic):
         `by` is a column to compare by. `options` are `fourierssm analyze`'s: `adjust`, `include_review`, `anatomy`...
         """
         ensureInstalled()
-        inputs = [Path(model), Path(cases)] if model else [Path(cases)]
+        inputs = [model_path(model), Path(cases)] if model else [Path(cases)]
         with keptOnSuccess(Path(folder)) as output:
             analysing = command("analyze", *inputs, output=output, by=by, **{"structure": structures} | options)
             yield from despiteFailedCases(analysing, output / REPORT_FILE)
@@ -148,7 +149,7 @@ class ExploringLogic(ScriptedLoadableModuleLogic):
             partial, whole = _savePartial(partialNode, loadModel(model), Path(folder)), Path(folder, "whole.vtp")
             try:
                 said = yield from command(
-                    "complete", Path(model), partial, output=whole, side=side, structure=structure
+                    "complete", model_path(model), partial, output=whole, side=side, structure=structure
                 )
             except InputError as error:
                 raise InputError(str(error).replace(str(partial), name)) from error

@@ -5,6 +5,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
+from FourierSSMLib.model.starters import STARTERS, model_path
+
 from FourierSSMLib.files.inputs import existing_file
 from FourierSSMLib.model.model import Model, load
 
@@ -27,4 +29,11 @@ _load = whileUnchanged(load)
 
 
 def loadModel(model: ModelSource) -> Model:
-    return model if isinstance(model, Model) else _load(model)
+    return model if isinstance(model, Model) else _load(model_path(model))
+
+
+def modelName(model: ModelSource) -> str:
+    """How a saved scene finds the model again, on this or another computer. Empty if it has no file."""
+    if isinstance(model, Model):
+        return ""
+    return str(model) if str(model) in STARTERS else str(Path(model).absolute())

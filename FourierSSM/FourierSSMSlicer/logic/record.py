@@ -13,7 +13,6 @@ from FourierSSMLib.core.cases import Landmarks
 from FourierSSMLib.core.errors import InputError
 from FourierSSMLib.files.provenance import digest
 from FourierSSMLib.geometry.volume import Volume
-from FourierSSMLib.model.model import Model
 from FourierSSMLib.workflows.batch.edits import EDITED
 from FourierSSMLib.workflows.batch.rows import (
     ACCEPTED,
@@ -30,7 +29,7 @@ from ..scene.frame import scanOf
 from ..scene.links import PREFIX, linked
 from ..scene.segments import fingerprint
 from .clicks import arePointers
-from .loading import ModelSource, loadModel
+from .loading import ModelSource, loadModel, modelName
 
 ATTRIBUTE = PREFIX + "record"
 
@@ -38,7 +37,7 @@ ATTRIBUTE = PREFIX + "record"
 @dataclass(frozen=True)
 class Record:
     model: str
-    """The file's path; empty if the model was given as an object."""
+    """The file's path or a starter's name; empty if the model was given as an object."""
     structures: list[str]
     scanChecksum: int
     scanAffine: list[list[float]]
@@ -95,10 +94,11 @@ class Record:
 
     @classmethod
     def begin(cls, model: ModelSource, scan: Volume, landmarks: Landmarks, **options: str | None) -> "Record":
-        path = "" if isinstance(model, Model) else str(Path(model).absolute())
         names = [structure.name for structure in loadModel(model).structures]
         clicks = {name: position.tolist() for name, position in landmarks.items()}
-        return cls(path, names, *_identity(scan), clicks, options, isPointed=arePointers(loadModel(model), clicks))
+        return cls(
+            modelName(model), names, *_identity(scan), clicks, options, isPointed=arePointers(loadModel(model), clicks)
+        )
 
     def judged(self, row: Row) -> "Record":
         """With what a row of results.csv says of the result."""

@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 import slicer
+from FourierSSMLib.model.starters import STARTERS, model_path
 
 from FourierSSMLib.core.cases import Case, Structure
 from FourierSSMLib.core.errors import InputError
 from FourierSSMLib.files.cases import append_case, file_stem, read_cases, write_cases
+from FourierSSMLib.files.drafts import FOLDER, TRAINING_TABLE
 from FourierSSMLib.files.landmarks import write_landmarks
 from FourierSSMLib.files.scans import write_scan
 from FourierSSMLib.files.segmentations import write_segmentation
@@ -26,8 +28,8 @@ from ..scene.segments import labelsOf, scanBehind, segmentNames
 from .loading import loadModel
 from .record import ATTRIBUTE, Record, scanUnder
 
-Cases = str | Path | Sequence[slicer.vtkMRMLSegmentationNode]
-"""A case table, a folder of images and labels, or segmentations in the scene."""
+Cases = str | Path | Sequence[slicer.vtkMRMLSegmentationNode | slicer.vtkMRMLScalarVolumeNode]
+"""A case table, a folder of images and labels, or the scene's segmentations and unlabelled scans."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class TrainingLogic:
     def structuresIn(self, cases: Cases) -> dict[str, tuple[int | str, ...]]:
         """What the first few labelled cases hold, in the form that `structures` takes."""
         if not isinstance(cases, str | Path):
-            return {name: (name,) for node in cases[:3] for name in segmentNames(node).values()}
+            return {name: (name,) for node in _segmentationsAmong(cases)[:3] for name in segmentNames(node).values()}
         first = [case.segmentation for case in read_cases(cases) if case.segmentation][:3]
         if not first:
             raise InputError(f"{cases}: no case has a segmentation")
@@ -64,10 +66,29 @@ class TrainingLogic:
         return Built(path, table, notes)
 
     def startRebuild(self, modelPath: str | Path, table: str | Path) -> Job[Built]:
-        """Build from `table` with a model's own structures and settings. The old file stays as it is."""
-        model = loadModel(modelPath)
+        """Build from `table` with a model's own structures and settings. The old file stays as it is.
+
+        A starter model's successor is saved beside the table.
+        """
+        model, isStarter = loadModel(modelPath), str(modelPath) in STARTERS
         structures = {structure.name: structure.sources or (structure.value,) for structure in model.structures}
-        return self.startBuild(table, unusedPath(Path(modelPath)), structures, **asdict(model.settings))
+        if isStarter:
+            path = unusedPath(Path(table).with_suffix(".fssm"))
+            return self.startBuild(table, path, structures, anatomy=model.settings.anatomy)
+        earlier = Path(modelPath).absolute()
+        return self.startBuild(table, unusedPath(earlier), structures, earlier=earlier, **asdict(model.settings))
+
+    @job
+    def startSuggestion(self, model: str | Path, cases: str | Path, count: int = 3) -> Steps[Path]:
+        """Draft the unlabelled cases whose labels would help most, in a new folder beside the cases.
+
+        Gives that folder's table of all the cases, to build from once the drafts are corrected or accepted.
+        """
+        source = Path(cases).absolute()
+        beside = source.parent.parent if source.name == TRAINING_TABLE else source.parent
+        with keptOnSuccess(beside / FOLDER) as folder:
+            yield from command("suggest", model_path(model), source, output=folder, count=count)
+        return folder / TRAINING_TABLE
 
     @job
     def startEvaluation(
@@ -118,12 +139,17 @@ class TrainingLogic:
         return (yield from _saveAll(list(cases), structures or self.structuresIn(cases), folder)), None
 
 
-def _saveAll(nodes: list[slicer.vtkMRMLSegmentationNode], wanted: Wanted, folder: Path) -> Steps[Path]:
-    """Write segmentations as a case table that holds just the wanted structures."""
-    if not nodes or not wanted:
+def _segmentationsAmong(nodes: Sequence[slicer.vtkMRMLNode]) -> list[slicer.vtkMRMLSegmentationNode]:
+    return [node for node in nodes if node.IsA("vtkMRMLSegmentationNode")]
+
+
+def _saveAll(nodes: list[slicer.vtkMRMLNode], wanted: Wanted, folder: Path) -> Steps[Path]:
+    """Write segmentations and unlabelled scans as a case table that holds just the wanted structures."""
+    labelled = _segmentationsAmong(nodes)
+    if not labelled or not wanted:
         raise InputError("Choose segmentations that have segments.")
-    first = nodes[0].GetSegmentation()
-    colours = {name: first.GetSegment(key).GetColor() for key, name in segmentNames(nodes[0]).items()}
+    first = labelled[0].GetSegmentation()
+    colours = {name: first.GetSegment(key).GetColor() for key, name in segmentNames(labelled[0]).items()}
     structures = [
         Structure(name, value, colours.get(str(_parts(parts)[0]), (0.9, 0.8, 0.6)), _parts(parts))
         for value, (name, parts) in enumerate(wanted.items(), 1)
@@ -132,7 +158,11 @@ def _saveAll(nodes: list[slicer.vtkMRMLSegmentationNode], wanted: Wanted, folder
     for node in nodes:
         yield Status("Saving the scene's cases", len(cases), len(nodes))
         caseID = _unusedID(node.GetName(), {case.id.casefold() for case in cases})
-        cases.append(_save(node, structures, caseID, folder / file_stem(caseID)))
+        if node in labelled:
+            cases.append(_save(node, structures, caseID, folder / file_stem(caseID)))
+        else:
+            cases.append(Case(caseID, (folder / file_stem(caseID) / "scan.nrrd",), subject=caseID))
+            write_scan(cases[-1].images[0], scanOf(node))
     write_cases(folder / "cases.csv", cases)
     return folder / "cases.csv"
 

@@ -26,7 +26,7 @@ class Panel:
         session = self.session = Session(logic, self._redraw)
         self.refresh = session.refresh
         self._edits = EditFollower(session)
-        self.segment, self.build = SegmentTab(session), BuildTab(session)
+        self.segment, self.build = SegmentTab(session), BuildTab(session, self._openDrafts)
         self.explore, self.batch = ExploreTab(session), BatchTab(session)
         self._tabs: list[SegmentTab | BuildTab | ExploreTab | BatchTab] = [
             self.segment,
@@ -42,7 +42,9 @@ class Panel:
 
         form = self.form = Form(session)
         form.layout.setContentsMargins(0, 0, 0, 0)
-        self.modelEdit = form.path("model", "A shape model that you have built or been given.", MODELS)
+        self.modelEdit = form.path(
+            "model", "A model that you have built or been given. Empty: the starter knee.", MODELS
+        )
         self.tryButton = form.button(
             "Try it",
             "Build a model of synthetic knees and segment another. The first time takes up to a minute.",
@@ -82,13 +84,21 @@ class Panel:
     def _describeModel(self) -> str:
         model = self.session.model()
         names = ", ".join(structure.name for structure in model.structures)
-        return f"{Path(self.session.settings['model']).name}: {names}, from {model.case_count} cases."
+        if not self.session.settings["model"]:
+            return f"The starter model, for a knee in CT or MRI: {names}. For anything else, choose or build a model."
+        unlabelled = f" and {model.model_labelled_count} model-labelled scans" if model.model_labelled_count else ""
+        cases = "1 case" if model.case_count == 1 else f"{model.case_count} cases"
+        return f"{Path(self.session.modelName()).name}: {names}, from {cases}{unlabelled}."
 
     def _sceneClosing(self) -> None:
         self._edits.follow(None)
         self.segment.close()
         self.session.tell("")
         self.session.cancel()
+
+    def _openDrafts(self, folder: Path) -> None:
+        self.tabs.setCurrentIndex(self._tabs.index(self.batch))
+        self.batch.showResults(folder)
 
     def _showDemo(self, demo: Demo) -> None:
         settings = self.session.settings

@@ -1,6 +1,7 @@
 """The Batch tab: segment a cohort, then step through it with the doubtful cases first."""
 
 from collections import Counter
+from pathlib import Path
 
 import slicer
 
@@ -58,6 +59,11 @@ class BatchTab:
         notes = "".join(f"\nNote: {text}" for text in remarks_in(rows[current].get(NOTE_COLUMN)))
         say(self.caseNote, f"{case}{notes}\nTo correct it, go to the Segment tab.")
 
+    def showResults(self, folder: Path) -> None:
+        """List a folder's cases, and open the first."""
+        self.settings["results"] = folder
+        self._open(0)
+
     def _canRun(self) -> None:
         self.session.model()
         self.source.path()
@@ -65,7 +71,7 @@ class BatchTab:
         self.session.requireIdle()
 
     def _run(self) -> None:
-        model, folder, side = self.settings["model"], self.settings["results"], self.settings["batchSide"] or None
+        model, folder, side = self.session.modelName(), self.settings["results"], self.settings["batchSide"] or None
         self.session.run(self.logic.startBatch(model, self.source.path(), folder, side=side), self._finished)
 
     def _finished(self, rows: list[dict[str, str]]) -> None:
@@ -100,7 +106,7 @@ class BatchTab:
         if earlier and not self.logic.closeCase(earlier):
             self.session.tell(f"Your unsaved changes to {earlier.GetName()} are kept in the scene.")
         with slicer.util.WaitCursor():
-            node = self.logic.openCase(self.settings["model"], self.settings["results"], caseID)
+            node = self.logic.openCase(self.session.modelName(), self.settings["results"], caseID)
         for key in ("scan", "batchScan"):
             self.settings.setNode(key, linked(node, "scan"))
         views.showScan(linked(node, "scan"))

@@ -1,6 +1,7 @@
 """The Build tab: choose cases and structures, build, and cross-validate."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 
 import slicer
@@ -8,7 +9,9 @@ import slicer
 from FourierSSMLib.anatomy import ANATOMIES
 from FourierSSMLib.files.tables import read_table
 
+from ..logic.record import Record, isEdited
 from ..logic.training import Built, Cases
+from ..scene.frame import scansInScene
 from ..scene.links import PREFIX, linked
 from ..scene.segments import scanBehind, segmentNames
 from . import views
@@ -23,7 +26,8 @@ LEFT_OUT = PREFIX + "leftOut"
 
 
 class BuildTab:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, openDrafts: Callable[[Path], None]) -> None:
+        self._openDrafts = openDrafts
         self.session, self.logic, self.settings = session, session.logic, session.settings
         form = self.form = Form(session)
         self.source = CaseSource(form, "table", "folder", "Images and labels with matching names.", scene=True)
@@ -36,14 +40,23 @@ class BuildTab:
             form.choice("anatomy", "Sets the landmarks and measures.", ANATOMY_TITLES), "Anatomy"
         )
         self.outputEdit = form.add(form.path("newModel", "Where to save the model.", MODELS, True), "Save as")
-        self.buildButton = form.button("Build", "Takes a minute or two.", self._build, self._canRun)
+        self.buildButton = form.button(
+            "Build",
+            "One labelled case is enough; unlabelled scans are learned from too. Takes a few minutes.",
+            self._build,
+            self._canRun,
+        )
         self.evaluateButton = form.button(
             "Cross-validate",
             "How well do these cases train a model? Builds several, so takes several times as long.",
             self._evaluate,
             self._canRun,
         )
-        form.add(row(self.buildButton, self.evaluateButton, even=True))
+        tip = (
+            "Find the three unlabelled scans whose labels would help the chosen model most, and open drafts to correct."
+        )
+        self.suggestButton = form.button("Label this next", tip, self._suggest, self._canSuggest)
+        form.add(row(self.buildButton, self.suggestButton, self.evaluateButton, even=True))
         self.reason = form.add(form.reason(self._canRun))
         tip = "Also try smaller training sets. Takes longer."
         self.curveBox = form.add(form.check("learningCurve", "Also ask whether more cases would help", tip))
@@ -55,7 +68,7 @@ class BuildTab:
         self._problem = ""
 
     def refresh(self) -> None:
-        self.sceneCases.show([(not node.GetAttribute(LEFT_OUT), _describe(node)) for node in _segmentations()])
+        self.sceneCases.show([(not node.GetAttribute(LEFT_OUT), _describe(node)) for node in _sceneCases()])
         self._findStructures()
         self.structures.show(self._structureRows())
         self.form.refresh()
@@ -66,12 +79,12 @@ class BuildTab:
     def _cases(self) -> Cases:
         if self.source.kind() != "scene":
             return self.source.path()
-        nodes = [node for node in _segmentations() if not node.GetAttribute(LEFT_OUT)]
-        require(nodes, "Load scans with their segmentations, and tick those to learn from.")
-        return nodes
+        nodes = [node for node in _sceneCases() if not node.GetAttribute(LEFT_OUT)]
+        require(any(map(_isLabelled, nodes)), "Load scans, label at least one, and tick those to learn from.")
+        return [node if _isLabelled(node) else linked(node, "scan") or node for node in nodes]
 
     def _tickSceneCases(self) -> None:
-        for node, (ticked, _) in zip(_segmentations(), self.sceneCases.rows(), strict=True):
+        for node, (ticked, _) in zip(_sceneCases(), self.sceneCases.rows(), strict=True):
             node.SetAttribute(LEFT_OUT, "" if ticked else "yes")
 
     def _findStructures(self) -> None:
@@ -119,6 +132,26 @@ class BuildTab:
         self.settings["trainingTable"] = built.cases if built.cases.is_file() else ""
         self.session.tell(f"Built {built.model.name}. It is now the chosen model.\n{built.notes}".strip())
 
+    def _listedCases(self) -> Path:
+        """The scene's cases are on disk once they have been built from."""
+        if self.source.kind() != "scene":
+            return self.source.path()
+        require(self.settings["trainingTable"], "Build a model first.")
+        return Path(self.settings["trainingTable"])
+
+    def _canSuggest(self) -> None:
+        for check in (self.session.model, self._listedCases, self.session.requireIdle):
+            check()
+
+    def _suggest(self) -> None:
+        self.session.run(self.logic.startSuggestion(self.session.modelName(), self._listedCases()), self._suggested)
+
+    def _suggested(self, table: Path) -> None:
+        self.source.chooseTable(table)
+        self.settings["structuresOf"] = str(table) if self.settings["structuresOf"] else ""  # The ticks stay.
+        self._openDrafts(table.parent)
+        self.session.tell("Correct and save each draft, or accept it. Then press Build again.")
+
     def _evaluate(self) -> None:
         folder = self._output().with_name(f"{self._output().stem}-evaluation")
         options = {"anatomy": self.settings["anatomy"] or None, "no_learning_curve": not self.settings["learningCurve"]}
@@ -134,12 +167,27 @@ class BuildTab:
         return folder
 
 
-def _segmentations() -> list[slicer.vtkMRMLSegmentationNode]:
-    """Of several results for one scan, only the newest is a case."""
+def _sceneCases() -> list[slicer.vtkMRMLNode]:
+    """The labelled ones first. Of several results for one scan, only the newest is a case."""
     nodes = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
-    return list({linked(node, "scan") or node: node for node in nodes}.values())
+    segmentations = list({linked(node, "scan") or node: node for node in nodes}.values())
+    segmented = {linked(node, "scan") or scanBehind(node) for node in segmentations}
+    unlabelled = [node for node in scansInScene() if node not in segmented]
+    return sorted([*segmentations, *unlabelled], key=lambda node: not _isLabelled(node))
 
 
-def _describe(node: slicer.vtkMRMLSegmentationNode) -> list[str]:
-    scan = scanBehind(node)
-    return [node.GetName(), scan.GetName() if scan else "None: shape only"]
+def _isLabelled(node: slicer.vtkMRMLNode) -> bool:
+    """A result that nobody has edited, corrected or accepted is only the model's own opinion."""
+    if not node.IsA("vtkMRMLSegmentationNode"):
+        return False
+    if obstacle(lambda: Record.of(node)):
+        return True
+    record = Record.current(node)
+    return bool(record.isAccepted or record.corrections or record.ends or record.traced or isEdited(node))
+
+
+def _describe(node: slicer.vtkMRMLNode) -> list[str]:
+    if not node.IsA("vtkMRMLSegmentationNode"):
+        return ["None: unlabelled", node.GetName()]
+    scan, unchecked = scanBehind(node), "" if _isLabelled(node) else " (unchecked, so unlabelled)"
+    return [node.GetName() + unchecked, scan.GetName() if scan else "None: shape only"]

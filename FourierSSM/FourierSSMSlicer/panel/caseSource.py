@@ -21,6 +21,9 @@ class CaseSource:
     def kind(self) -> str:
         return self._settings[self._keys[0]]
 
+    def chooseTable(self, table: Path) -> None:
+        self._settings[self._keys[0]], self._settings[self._keys[1]] = "", table
+
     def path(self) -> Path:
         _, table, folder = (self._settings[key] for key in self._keys)
         if self.kind() == "folder":

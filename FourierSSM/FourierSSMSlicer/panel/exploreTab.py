@@ -110,7 +110,7 @@ class ExploreTab:
         table = self._cohort()
         folder = table.with_name(f"{table.stem}-analysis")
         analysis = self.logic.startAnalysis(
-            self.settings["model"], table, folder, self._by(), adjust=self.adjust.ticked()
+            self.session.modelName(), table, folder, self._by(), adjust=self.adjust.ticked()
         )
         self.session.run(analysis, self._analysed)
 
@@ -142,7 +142,9 @@ class ExploreTab:
     def _complete(self) -> None:
         partial, side = self.settings.node("partial"), self.settings["partialSide"] or None
         structure = self.structureBox.currentText
-        self.session.run(self.logic.startCompletion(self.settings["model"], partial, side, structure), self._completed)
+        self.session.run(
+            self.logic.startCompletion(self.session.modelName(), partial, side, structure), self._completed
+        )
 
     def _completed(self, node: slicer.vtkMRMLModelNode) -> None:
         partial = linked(node, "completes")

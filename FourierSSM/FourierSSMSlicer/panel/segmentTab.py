@@ -3,7 +3,7 @@
 import slicer
 
 from ..logic.clicks import arePointers, hintsOf
-from ..scene.frame import NodeSpace, isPlaced, scanOf
+from ..scene.frame import NodeSpace, isPlaced, scanOf, scansInScene
 from ..scene.links import link, linked
 from . import views
 from .form import Form, obstacle, require
@@ -73,7 +73,7 @@ class SegmentTab:
     def apply(self) -> None:
         views.stopPlacing()
         previous = self.logic.resultFor(self.scan())
-        inputs = self.settings["model"], self.scan(), self.landmarks()
+        inputs = self.session.modelName(), self.scan(), self.landmarks()
         side, search = self.settings["side"] or None, self.settings["search"] or None
 
         def show(node: slicer.vtkMRMLSegmentationNode) -> None:
@@ -91,9 +91,7 @@ class SegmentTab:
 
     def refresh(self) -> None:
         if self.scan() is None:
-            scans = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
-            plain = [node for node in scans if node.GetClassName() == "vtkMRMLScalarVolumeNode"]
-            self.settings.setNode("scan", next((node for node in plain[::-1] if not node.GetHideFromEditors()), None))
+            self.settings.setNode("scan", next(reversed(scansInScene()), None))
         self.form.refresh()
         self.result.refresh()
         self._landmarksWatch.follow(self.landmarks())
@@ -140,7 +138,7 @@ class SegmentTab:
             return
         earlier, unplaced = self.landmarks(), self._unplaced()
         if not unplaced or not set(unplaced) <= set(hintsOf(self.session.model())):
-            self.logic.addLandmarks(self.settings["model"], self.scan())
+            self.logic.addLandmarks(self.session.modelName(), self.scan())
             if earlier:
                 earlier.SetDisplayVisibility(False)
         views.startPlacing(self.landmarks())

@@ -15,6 +15,7 @@ from .settings import Settings
 from .widgets import ALARM, note, row, say, soon
 
 POLL_MILLISECONDS = 100
+DEFAULT_MODEL = "starter:knee"
 
 
 class Session:
@@ -33,10 +34,11 @@ class Session:
         self.progressRow = row(self.progressBar, self.cancelButton)
         self.progressRow.visible = False
 
+    def modelName(self) -> str:
+        return self.settings["model"] or DEFAULT_MODEL
+
     def model(self) -> Model:
-        if not self.settings["model"]:
-            raise InputError("Choose a model, build one, or press Try it.")
-        return self.logic.loadModel(self.settings["model"])
+        return self.logic.loadModel(self.modelName())
 
     def requireIdle(self) -> None:
         if self.job:

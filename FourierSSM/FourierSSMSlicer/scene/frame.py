@@ -126,6 +126,13 @@ def scanOf(volumeNode: slicer.vtkMRMLScalarVolumeNode | None, space: NodeSpace |
     return Volume(slicer.util.arrayFromVolume(volumeNode), affine)
 
 
+def scansInScene() -> list[slicer.vtkMRMLScalarVolumeNode]:
+    nodes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
+    return [
+        node for node in nodes if node.GetClassName() == "vtkMRMLScalarVolumeNode" and not node.GetHideFromEditors()
+    ]
+
+
 def addScan(scan: Volume, name: str) -> slicer.vtkMRMLScalarVolumeNode:
     wide = scan.voxels.dtype.kind in "iu" and scan.voxels.itemsize == 8  # Slicer has no 64-bit integer volumes.
     voxels = scan.voxels.astype(float) if wide else scan.voxels

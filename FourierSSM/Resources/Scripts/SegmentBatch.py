@@ -15,7 +15,7 @@ import slicer
 
 def segmentBatch(words: list[str]) -> int:
     parser = argparse.ArgumentParser("SegmentBatch.py", description="Segment a cohort with a FourierSSM model.")
-    parser.add_argument("model", type=Path, help="a .fssm file")
+    parser.add_argument("model", type=Path, help="a .fssm file, or starter:knee")
     parser.add_argument("cases", type=Path, help="a case table, or a folder of scans")
     parser.add_argument("folder", type=Path, help="for the results")
     parser.add_argument("--side", choices=("left", "right"), help="for the cases that give none")
