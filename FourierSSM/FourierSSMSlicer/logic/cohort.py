@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import slicer
-from FourierSSMLib.model.starters import model_path
 
 from FourierSSMLib.anatomy.measures import REASON_COLUMN, Measures
 from FourierSSMLib.core.errors import InputError
@@ -21,6 +20,7 @@ from FourierSSMLib.files.output import atomic, scratch_folder
 from FourierSSMLib.files.provenance import Standing, digest
 from FourierSSMLib.files.scans import read_scan, read_volumes
 from FourierSSMLib.files.tables import parse_number, read_table
+from FourierSSMLib.model.starters import model_path
 from FourierSSMLib.workflows.batch.accepting import accept
 from FourierSSMLib.workflows.batch.cohort import CASES_TABLE, RESULTS_TABLE
 from FourierSSMLib.workflows.batch.edits import EDITED, outdated

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import slicer
-from FourierSSMLib.model.starters import model_path
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from FourierSSMLib.core.errors import InputError
@@ -18,6 +17,7 @@ from FourierSSMLib.files.segmentations import write_segmentation
 from FourierSSMLib.files.structures import Wanted
 from FourierSSMLib.files.surfaces import write_surface
 from FourierSSMLib.model.model import Model
+from FourierSSMLib.model.starters import model_path
 
 from ..dependencies import ensureInstalled
 from ..job import Said, Steps, command, despiteFailedCases, job, keptOnSuccess

@@ -5,10 +5,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
-from FourierSSMLib.model.starters import STARTERS, model_path
-
 from FourierSSMLib.files.inputs import existing_file
 from FourierSSMLib.model.model import Model, load
+from FourierSSMLib.model.starters import STARTERS, model_path
 
 T = TypeVar("T")
 ModelSource = str | Path | Model

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import slicer
-from FourierSSMLib.model.starters import STARTERS, model_path
 
 from FourierSSMLib.core.cases import Case, Structure
 from FourierSSMLib.core.errors import InputError
@@ -19,6 +18,7 @@ from FourierSSMLib.files.scans import write_scan
 from FourierSSMLib.files.segmentations import write_segmentation
 from FourierSSMLib.files.structures import Wanted, choose_structures
 from FourierSSMLib.files.tables import refuse_workbook
+from FourierSSMLib.model.starters import STARTERS, model_path
 
 from ..dependencies import ensureInstalled
 from ..job import Job, Status, Steps, command, job, keptOnSuccess, unusedPath
