@@ -57,8 +57,9 @@ class Volume:
     @property
     def thick_axis(self) -> int | None:
         """The array axis across the slices, if they are much thicker than their pixels are wide."""
-        spacing = self.spacing
-        return int(spacing.argmax()) if spacing.max() > THICK_SLICE_RATIO * np.median(spacing) else None
+        spacing = self.spacing.tolist()  # this is asked very often, and numpy's median is slow for three numbers
+        _, middle, largest = sorted(spacing)
+        return spacing.index(largest) if largest > THICK_SLICE_RATIO * middle else None
 
     @property
     def tilt(self) -> np.ndarray:

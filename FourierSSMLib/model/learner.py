@@ -107,7 +107,9 @@ class Learner:
 
     @property
     def is_sided(self) -> bool:
-        return anatomy_named(self.training.anatomy).sided or any(shape.pose.mirrored for shape in self.found.shapes)
+        named = {case.side for case in (*(one.case for one in self.training.cases), *self.training.unlabelled)}
+        has_both = named >= {"left", "right"} or any(shape.pose.mirrored for shape in self.found.shapes)
+        return anatomy_named(self.training.anatomy).sided or has_both
 
     def model(self, share: float, start: LearnedSearch | None, drafts: Sequence[Example], progress: Progress) -> Model:
         """Trained with a `share` of the whole effort, on the labelled cases and the `drafts`. It has had no trials."""

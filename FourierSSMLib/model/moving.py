@@ -103,7 +103,7 @@ def _with_common_bases(results: Sequence[Result], requests: Sequence[Request], t
         if side == UPPER:
             faces[end.frame - 1, structure] = face + shifts[end.frame - 1]
     widest, labels = max(evidence, key=lambda one: len(one.heights)), [result.indexed for result in results]
-    viewed = [viewed_ends(request.views, own, template, pose) for request, own in zip(requests, labels, strict=True)]
+    viewed = in_threads(lambda n: viewed_ends(requests[n].views, labels[n], template, pose), range(len(labels)))
     narrowed = narrowing(labels, template, results[0].stack_axis)
     means, decided = bases(evidence, widest.faces, narrowed, viewed, faces, template.outermost_first[0])
     filled = widest.blunt & (np.arange(2) == UPPER)
