@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+# Before numpy loads. BLAS's threads spin as they wait, which slows tests that run side by side up to tenfold.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 
 def folder_named_by(variable, holding):
     if not os.environ.get(variable) or not Path(os.environ[variable]).is_dir():

@@ -17,7 +17,7 @@ from logging.handlers import QueueHandler
 from queue import SimpleQueue
 from typing import IO, Any
 
-from .parallel import core_count
+from .parallel import core_count, keep_to_one_core
 
 _ONE_THREAD = dict.fromkeys(
     (
@@ -129,6 +129,7 @@ def serve() -> None:
         os._exit(0)
 
     threading.Thread(target=listen).start()
+    keep_to_one_core()
     try:
         while True:
             _send((*_outcome(waiting.get()), [notes.get() for _ in range(notes.qsize())]), answers)

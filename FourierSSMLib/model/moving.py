@@ -9,7 +9,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from ..core.errors import InputError
-from ..core.parallel import in_threads
+from ..core.parallel import in_threads, one_blas_thread
 from ..core.progress import Progress, silent
 from ..files.landmarks import read_points
 from ..search.beat import UPPER, apices, bases, narrowing
@@ -37,7 +37,8 @@ class End:
 
 def run_together(requests: Sequence[Request], progress: Progress = silent) -> list[Result]:
     """Frames on one grid. Those without clicks of their own start where the anatomy was found in another."""
-    leader = _leader(requests)
+    with one_blas_thread():
+        leader = _leader(requests)
     start = replace(leader.attempt.start, pose=leader.attempt.fit.pose)
 
     def placed(request: Request) -> Placement:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core.cases import Landmarks
 from ..core.errors import InputError
+from ..core.parallel import one_blas_thread
 from ..files.scan_record import Scan
 from ..geometry.volume import Volume
 from ..search.learned.fitting import Attempt
@@ -61,7 +62,8 @@ class Request:
         results, errors = [], []
         for block in blocks:
             try:
-                results.append(self.placed(block).finished())
+                with one_blas_thread():
+                    results.append(self.placed(block).finished())
             except InputError as error:
                 errors.append(error)
         if not results:

@@ -127,7 +127,7 @@ class TrainedModel:
         elif unlabelled is not None:
             lines = {"Tried on": f"no labelled scan, so these are estimates from {len(unlabelled)} unlabelled ones"}
         else:
-            return {"Expected Dice": "unknown; build it with a second subject, or with unlabelled scans, to find out"}
+            return {"Expected Dice": "unknown; build it again, with two subjects or with unlabelled scans, to find out"}
         for name, dice in self.expected_dice.items():
             weak = "; weak, so check every result or label more cases" if dice < WEAK_DICE else ""
             lines[f"Expected Dice of {name}"] = f"{dice:.2f} on new scans{weak}"

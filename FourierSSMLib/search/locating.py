@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..core.errors import InputError
+from ..core.parallel import on_spare_cores
 from ..geometry.pose import Pose
 from ..geometry.volume import Volume
 from ..shapes.template import Template
@@ -134,10 +135,10 @@ class Detector:
         most = max(FEWEST_ORIENTATIONS, int(MOST_CELLS / cells))
         detections: list[Detection] = []
         for orientations in (usual + mirrored if self.sided else usual, unusual):
-            peaks = [peak for axes in distinct(orientations)[:most] for peak in self.locator.peaks(self.picture, axes)]
-            peaks.sort(key=lambda peak: -peak.score)
+            voted = on_spare_cores(partial(self.locator.peaks, self.picture), distinct(orientations)[:most])
+            peaks = sorted((peak for some in voted for peak in some), key=lambda peak: -peak.score)
             least = self.turn_bar * detections[0].score if detections and self.across is None else 0
-            settled = (self._settled(peak.pose) for peak in peaks[:FOLLOWED_PEAKS])
+            settled = on_spare_cores(self._settled, [peak.pose for peak in peaks[:FOLLOWED_PEAKS]])
             detections += [one for one in settled if one.score >= least]
             detections.sort(key=lambda detection: -detection.score)
             if detections[0].score > CONVINCING * self.locator.usual_score:

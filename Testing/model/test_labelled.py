@@ -93,5 +93,5 @@ def test_callers_in_several_threads_share_the_limit_on_open_scans(monkeypatch):
 
     monkeypatch.setattr("FourierSSMLib.model.labelled._read_case", opening)
     with ThreadPoolExecutor(6) as threads:
-        list(threads.map(lambda n: read_training_set([Case(str(n), ("scan",))], ()), range(6)))
+        list(threads.map(lambda n: read_training_set([Case(str(n), ("scan",), "labels")], ()), range(6)))
     assert len(counts) == 6 and max(counts) <= MOST_SCANS_OPEN

@@ -183,13 +183,13 @@ def failing(error):
 
 
 def test_a_build_warns_before_it_trains(monkeypatch, caplog):
-    monkeypatch.setattr(building, "shape_space", failing(InterruptedError()))
+    monkeypatch.setattr(building.Learner, "of", failing(InterruptedError()))
     with caplog.at_level(logging.WARNING), pytest.raises(InterruptedError):
         building.train(changed(cohort(GLANDS, 3), swapping(1, 2), 1), Settings())
     assert named(caplog.messages) == ["c1"]
 
 
 def test_a_build_that_finds_no_correspondence_says_which_case_is_mixed_up(monkeypatch):
-    monkeypatch.setattr(building, "training_shapes", failing(InputError("No frame.")))
+    monkeypatch.setattr(building, "corresponding_shapes", failing(InputError("No frame.")))
     with pytest.raises(InputError, match=r"No frame\.\nCase c1 .* jaw and stem look swapped"):
         building.train(changed(cohort(), swapping(1, 2), 1), Settings())

@@ -80,9 +80,10 @@ def test_a_case_may_lack_a_structure_and_is_named(built):
     assert model.coverage[model.template.owner == 2].max() == pytest.approx(0.8)
 
 
-def test_cases_of_which_none_is_whole_are_refused_by_what_they_lack(cases):
+def test_cases_of_which_none_is_whole_are_refused_by_what_they_lack(cases, tmp_path):
+    write_scan(tmp_path / "labels.nrrd", trunk(0, without=2)[1])
     with pytest.raises(InputError, match="has no middling, and no case has every structure"):
-        build(cases[1:2], structures=ORGANS)
+        build([replace(cases[0], segmentation=tmp_path / "labels.nrrd"), cases[1]], structures=ORGANS)
 
 
 def test_each_organ_is_found_and_the_small_ones_get_a_close_up(model):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...core.parallel import on_spare_cores
 from ...geometry.resampling import blurred, interpolated
 from ...geometry.tidying import specks
 from ...geometry.volume import Volume, dice
@@ -28,12 +29,15 @@ OWN_WEIGHT = 3
 
 def predict(classifier: VoxelClassifier, band: Band, point_features: PointFeatures) -> list[Volume]:
     """The probability of background, then of each structure, over the band's whole grid; lightly smoothed."""
-    grid, blur, maps = band.painted, band.pyramid.encoding.vote_blur * classifier.window.resolution, []
-    for label, column in enumerate(classifier.probabilities(band, point_features).T):
+    grid, blur = band.painted, band.pyramid.encoding.vote_blur * classifier.window.resolution
+    columns = classifier.probabilities(band, point_features).T
+
+    def map_of(label: int) -> Volume:
         voxels = (grid.voxels == label).astype(np.float32)
-        voxels.reshape(-1)[band.flat_index] = column
-        maps.append(grid.with_voxels(blurred(grid.with_voxels(voxels), blur, grid.thick_axis)))
-    return maps
+        voxels.reshape(-1)[band.flat_index] = columns[label]
+        return grid.with_voxels(blurred(grid.with_voxels(voxels), blur, grid.thick_axis))
+
+    return on_spare_cores(map_of, range(len(columns)))
 
 
 def favoured(maps: list[Volume], generosity: float) -> list[Volume]:

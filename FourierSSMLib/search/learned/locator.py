@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from ...geometry.pose import Pose
 from ...geometry.resampling import resized
@@ -141,7 +143,7 @@ class Locator:
             weights.append(probabilities.max(1))
         best = np.argsort(-np.concatenate(weights))[:VOTERS]
         votes, weight = places[best] - self.parts[np.concatenate(parts)[best]] @ axes, np.concatenate(weights)[best]
-        near = np.exp(-((votes[:, None] - votes) ** 2).sum(2) / (2 * self.cell**2))
+        near = np.exp(-cdist(votes, votes, "sqeuclidean") / (2 * self.cell**2))
         peaks = []
         for _ in range(count):
             support = near[(near @ weight).argmax()]
@@ -150,16 +152,22 @@ class Locator:
             weight = np.where(support > SPENT, 0, weight)
         return peaks
 
+    @cached_property
+    def _links(self) -> tuple[np.ndarray, np.ndarray]:
+        """(c, c) each: which parts are neighbours, and how hard each pulls another."""
+        gaps = cdist(self.parts, self.parts, "sqeuclidean") / self.cell**2
+        return gaps < NEIGHBOURING, np.exp(-gaps / PULL_RANGE)
+
     def scored(self, picture: Volume, pose: Pose) -> tuple[float, Pose]:
         """A pose's score, and the better pose that the patches under it suggest."""
         places = pose.to_world(self.parts)
         shown = picture.contains(places)
         if shown.sum() < FEWEST_PARTS:
             return 0.0, pose
-        gaps = ((self.parts[shown, None] - self.parts) ** 2).sum(2) / self.cell**2
+        neighbours, pulls = (links[shown] for links in self._links)
         probabilities = self._probabilities(picture, places[shown], pose.axes)
-        score = float((probabilities * (gaps < NEIGHBOURING)).sum() / max(shown.sum(), 0.5 * len(shown)))
-        near = probabilities * np.exp(-gaps / PULL_RANGE) + 1e-12
+        score = float((probabilities * neighbours).sum() / max(shown.sum(), 0.5 * len(shown)))
+        near = probabilities * pulls + 1e-12
         return score, Pose.fit(near @ self.parts / near.sum(1)[:, None], places[shown], near.sum(1), pose.mirrored)
 
 

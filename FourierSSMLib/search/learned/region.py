@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
+from ...core.parallel import on_spare_cores
 from ...geometry.mesh import unit
 from ...geometry.pose import Pose
 from .encoding import Likeness
@@ -52,8 +53,11 @@ class RegionClassifier:
     ) -> np.ndarray:
         """(n, s + 1) at positions (n, 3) in the frame: background, then each structure."""
         parts = np.array_split(positions, len(positions) // POINTS_AT_ONCE + 1)
-        features = (_features(self.patch, pyramid, point_features, pose, part, None) for part in parts)
-        return np.vstack(list(map(self.network.probabilities, features)))
+
+        def of(part: np.ndarray) -> np.ndarray:
+            return self.network.probabilities(_features(self.patch, pyramid, point_features, pose, part, None))
+
+        return np.vstack(on_spare_cores(of, parts))
 
 
 def box_round(points: np.ndarray) -> np.ndarray:

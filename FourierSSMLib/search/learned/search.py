@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from ...core.cases import Landmarks
+from ...core.parallel import on_spare_cores
 from ...geometry.pose import Pose
 from ...geometry.volume import Volume
 from ...shapes.space import Observations, ShapeSpace
@@ -130,26 +131,25 @@ class LearnedSearch:
         space: ShapeSpace,
     ) -> list[Attempt]:
         """Run the coarse stages from each start. Starts at much the same place share a pyramid."""
-        attempts: list[Attempt] = []
+        placed: list[tuple[Start, Pyramid]] = []
         for start in [start for start in starts if not self._is_stray(start, scan)] or starts:
             near = (
-                other.pyramid
-                for other in attempts
-                if np.linalg.norm(other.start.pose.origin - start.pose.origin) < SHARED_PYRAMID * point_features.radius
+                pyramid
+                for other, pyramid in placed
+                if np.linalg.norm(other.pose.origin - start.pose.origin) < SHARED_PYRAMID * point_features.radius
             )
             pyramid = next(near, None) or self.viewpoint.pyramid(
                 scan, point_features.template, start.pose.to_world(space.mean), clicks
             )
-            fit = fit_learned(
-                self.stages[:1] * self.viewpoint.encoding.widest_runs + self.stages[1:COARSE_STAGES],
-                pyramid,
-                point_features,
-                space,
-                first_guess(pyramid, point_features, start.pose),
-            )
+            placed.append((start, pyramid))
+
+        def attempt(start: Start, pyramid: Pyramid) -> Attempt:
+            stages = self.stages[:1] * self.viewpoint.encoding.widest_runs + self.stages[1:COARSE_STAGES]
+            fit = fit_learned(stages, pyramid, point_features, space, first_guess(pyramid, point_features, start.pose))
             oddness = float(space.coefficients(fit.points) ** 2 @ (1 / space.variances))
-            attempts.append(Attempt(start, pyramid, fit, self.viewpoint.encoding.oddness_weight * oddness))
-        return attempts
+            return Attempt(start, pyramid, fit, self.viewpoint.encoding.oddness_weight * oddness)
+
+        return on_spare_cores(lambda pair: attempt(*pair), placed)
 
     def _is_stray(self, start: Start, scan: Volume) -> bool:
         """Turned as no training scan was, and mostly beyond the scan, where nothing can tell against it."""

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from ...core.parallel import MOST_THREADS, on_spare_cores
 from ...geometry.mesh import Mesh
 from ...geometry.pose import Pose
 from ...geometry.resampling import resized
@@ -84,7 +85,8 @@ class Band:
         positions = pose.to_frame(grid.to_world(np.stack(np.unravel_index(flat_index, near.shape), 1)))
         axes = surface_axes(Mesh(points, template.faces).normals, pyramid, pose)
         candidates = pyramid.slices.deciding_points(axes[:, 0], upright(pyramid, pose))
-        nearest = candidates[KDTree(points[candidates], balanced_tree=False).query(positions, eps=0.5)[1]]
+        tree, parts = KDTree(points[candidates], balanced_tree=False), np.array_split(positions, MOST_THREADS)
+        nearest = candidates[np.concatenate(on_spare_cores(lambda part: tree.query(part, eps=0.5)[1], parts))]
         kept = ~template.cut_cap[nearest]
         for structure in np.unique(template.owner[template.cut_cap]) if pyramid.encoding.stops_at_caps else ():
             kept &= (template.owner[nearest] != structure) | template.short_of_cut_caps(
@@ -168,7 +170,9 @@ class VoxelClassifier:
     def probabilities(self, band: Band, point_features: PointFeatures) -> np.ndarray:
         """(n, s + 1) for the band's voxels: background, then each structure."""
         chunks = (slice(start, start + VOXELS_AT_ONCE) for start in range(0, len(band.nearest), VOXELS_AT_ONCE))
-        parts = [self.network.probabilities(self.window.features(band, point_features, rows)) for rows in chunks]
+        parts = on_spare_cores(
+            lambda rows: self.network.probabilities(self.window.features(band, point_features, rows)), chunks
+        )
         return np.vstack([np.empty((0, len(band.shares) + 1), np.float32), *parts])
 
 
