@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -38,8 +39,13 @@ def knee_model_file(knees, tmp_path_factory):
 
     if os.environ.get("KNEE_MODEL"):  # saves the training while you work on one test
         return Path(os.environ["KNEE_MODEL"])
+    base = tmp_path_factory.getbasetemp()
+    shared = (base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base) / "femur.fssm"
     path = tmp_path_factory.mktemp("model") / "femur.fssm"
+    if shared.exists():  # another process of this run has trained it
+        return shutil.copyfile(shared, path)
     build(read_cases(knees)[:-1], "distal-femur", {"femur": 1}, effort=0.2).save(path)
+    shutil.copyfile(path, path.with_suffix(".copy")).replace(shared)
     return path
 
 

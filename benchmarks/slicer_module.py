@@ -46,7 +46,7 @@ def time_panel(model: Path, case: Case) -> None:
         slices.picture(), space.picture()
 
         def apply() -> None:
-            user.press(panel.segment.applyButton)
+            user.apply(panel.segment)
             slices.picture(), space.picture()
 
         timed("Apply to both views drawn, first time", apply)

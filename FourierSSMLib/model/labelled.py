@@ -81,7 +81,7 @@ def read_training_set(
 
 
 def _without_unchecked_draft(case: Case) -> Case:
-    if not (case.images and case.segmentation and is_unchecked_draft(case.segmentation)):
+    if not (case.images and case.segmentation and is_unchecked_draft(Path(case.segmentation))):
         return case
     logging.getLogger("FourierSSMLib").warning(
         "The draft of %s is neither corrected nor accepted, so its scan counts as unlabelled.", case.id

@@ -122,6 +122,12 @@ def wait_for_job(panel):
     wait_until(lambda: panel.session.job is None)
 
 
+def apply(tab):
+    """Press the Segment tab's Apply, and wait for the result."""
+    press(tab.applyButton)
+    wait_for_job(tab)
+
+
 def paint(segmentation, volume, segment="femur"):
     """An edit as the Segment Editor makes it: a cube added in a corner of the scan. Returns the edited mask."""
     mask = mask_of(segmentation, volume, segment)

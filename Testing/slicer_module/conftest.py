@@ -77,7 +77,7 @@ def femur_result(panel, frozen_femur):
     """The Segment tab's result box, after Apply on that knee."""
     user.enter_path(panel.modelEdit, FROZEN_FEMUR / "model.fssm")
     user.choose(panel.segment.landmarksBox, user.load_case(frozen_femur)[1])
-    user.press(panel.segment.applyButton)
+    user.apply(panel.segment)
     return panel.segment.result
 
 

@@ -40,11 +40,6 @@ def go_to(frame):
     user.settle()
 
 
-def apply(panel):
-    user.press(panel.segment.applyButton)
-    user.wait_for_job(panel)
-
-
 def cavities(tab):
     """The left ventricle in each frame, as the views get it."""
     masks = []
@@ -60,7 +55,7 @@ def plotted():
 
 
 def test_a_cine_is_segmented_whole_plays_and_keeps_an_edit_to_one_frame(panel, tab, heart, tmp_path):
-    apply(panel)
+    user.apply(panel.segment)
     box, masks = tab.result, cavities(tab)
     expected = panel.session.model().segment_cine(heart.short_axis, heart.landmarks)
     assert all(user.dice(mask, one.indexed.voxels == 1) > 0.97 for mask, one in zip(masks, expected, strict=True))
@@ -87,7 +82,7 @@ def test_a_cine_is_segmented_whole_plays_and_keeps_an_edit_to_one_frame(panel, t
     user.press(box.review.doubtButton)
     assert slicer.util.getNode("*doubt")
     kept = box.node()
-    apply(panel)
+    user.apply(panel.segment)
     assert f"Your edits are kept in '{kept.GetName()}'" in panel.session.message.text
     assert cavities(tab)[1].sum() == pytest.approx(masks[1].sum(), rel=0.03)
     go_to(2)
@@ -95,7 +90,7 @@ def test_a_cine_is_segmented_whole_plays_and_keeps_an_edit_to_one_frame(panel, t
 
 
 def test_a_correction_and_an_end_belong_to_the_frame_that_was_on_show(panel, tab, heart):
-    apply(panel)
+    user.apply(panel.segment)
     box, grid, before = tab.result, heart.short_axis[0], cavities(tab)
     node = box.node()
     go_to(2)
@@ -127,6 +122,6 @@ def test_the_panel_lives_during_a_fit_which_can_be_cancelled_or_kept_to_one_fram
     assert tab.result.node() is None and panel.session.message.text == "Cancelled."
 
     tab.oneFrameBox.checked = True
-    user.press(tab.applyButton)
+    user.apply(tab)
     assert tab.result.status.visible and not tab.result.cine.curveButton.visible
     assert len(slicer.util.getNodesByClass("vtkMRMLSequenceNode")) == 1

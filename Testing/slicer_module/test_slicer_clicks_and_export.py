@@ -41,7 +41,7 @@ def test_one_click_chooses_between_two_bones_and_is_no_landmark_for_training(pan
         assert "within the patella" in tab.hint.text
         user.click_in_view(one.to_world(np.add(middle, (0, 0, half * width))) * TO_RAS)
         assert not tab.placeButton.checked
-        user.press(tab.applyButton)
+        user.apply(tab)
         found = np.argwhere(user.mask_of(tab.result.node(), volume, "patella"))
         assert found[:, 2].mean() == pytest.approx(middle[2] + half * width, abs=2)
     user.enter_path(tab.result.tableEdit, tmp_path / "cases.csv")
@@ -59,7 +59,7 @@ def test_an_absent_structure_has_no_surface_doubt_or_file(panel, monkeypatch, sa
     lacking = replace(whole, indexed=labels, assessment=review)
     for result in (whole, lacking):  # No frozen model has separate organs, one of which it could miss.
         monkeypatch.setattr(FourierSSMLib.Model, "segment", lambda *_, result=result, **__: result)
-        user.press(panel.segment.applyButton)
+        user.apply(panel.segment)
     assert "right_ventricle: not found" in box.status.text and not panel.session.message.text
     assert [node.GetName().split()[-1] for node in box.logic.surfaces(box.node())] == ["left_ventricle", "myocardium"]
     assert not user.mask_of(box.node(), volume, "right_ventricle").any()
@@ -77,7 +77,7 @@ def test_an_end_is_clicked_kept_through_apply_and_a_saved_scene_and_undone(panel
     from FourierSSMSlicer.scene.frame import scanOf
 
     volume, box = opened(panel, "heart"), panel.segment.result
-    user.press(panel.segment.applyButton)
+    user.apply(panel.segment)
 
     def mask():
         return user.mask_of(box.node(), panel.segment.scan(), "right_ventricle")
@@ -89,7 +89,7 @@ def test_an_end_is_clicked_kept_through_apply_and_a_saved_scene_and_undone(panel
     user.click_in_view(scanOf(volume).to_world(np.array([last, 3, 3])) * TO_RAS)
     ended = mask()
     assert slices_reached(ended)[-1] == last and not box.clicks.hint.visible and not box.correctButton.checked
-    user.press(panel.segment.applyButton)
+    user.apply(panel.segment)
     user.reopen_scene(tmp_path / "scene.mrb")
     assert np.array_equal(mask(), ended)
     user.press(box.undoButton)

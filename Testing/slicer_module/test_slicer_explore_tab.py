@@ -34,7 +34,7 @@ def test_sliders_move_one_surface_and_keep_their_place_in_a_saved_scene(tab, kne
 
 def test_the_shape_takes_the_place_of_a_result_in_the_3d_view(ready, loaded):
     user.choose(ready.segment.landmarksBox, loaded[1])
-    user.press(ready.segment.applyButton)
+    user.apply(ready.segment)
     user.open_tab(ready, "Explore")
     user.press(ready.explore.modes.meanButton)
     shown = [node for node in slicer.util.getNodesByClass("vtkMRMLModelNode") if node.GetDisplayVisibility()]

@@ -94,7 +94,7 @@ def test_what_is_on_show_is_accepted_only_once_it_is_saved(logic, tmp_path, monk
 def test_the_status_line_gives_the_notes(panel, logic, volume, monkeypatch):
     judge(monkeypatch)
     user.enter_path(panel.modelEdit, MODEL)
-    user.press(panel.segment.applyButton)
+    user.apply(panel.segment)
     status = panel.segment.result.status.text
     assert status.startswith("OK") and NOTE in status and "nothing doubtful" not in status
 

@@ -29,7 +29,7 @@ TO_RAS = np.array([-1, -1, 1])
 def apply(panel, frozen, model=None):
     user.enter_path(panel.modelEdit, model or frozen / "model.fssm")
     volume = slicer.modules.volumes.logic().AddArchetypeVolume(str(frozen / "scan.nrrd"), "scan", 0)
-    user.press(panel.segment.applyButton)
+    user.apply(panel.segment)
     return panel.segment.result, volume
 
 

@@ -1,4 +1,5 @@
 import shutil
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 import slicer
 from slicer_harness import user, views
 
+from FourierSSMLib import Model
 from FourierSSMLib.files.cases import read_cases, write_cases
 from FourierSSMLib.files.scans import read_scan
 
@@ -13,7 +15,7 @@ from FourierSSMLib.files.scans import read_scan
 @pytest.fixture
 def applied(ready, loaded):
     user.choose(ready.segment.landmarksBox, loaded[1])
-    user.press(ready.segment.applyButton)
+    user.apply(ready.segment)
     return ready.segment.result
 
 
@@ -47,7 +49,7 @@ def test_a_knee_needs_only_apply_and_a_saved_scene_still_finds_the_starter_model
 
     volume, _ = user.load_case(unseen)
     user.settle()
-    user.press(panel.segment.applyButton)
+    user.apply(panel.segment)
     truth = read_scan(unseen.segmentation).voxels
     for value, name in enumerate(("femur", "tibia"), 1):
         assert user.dice(user.mask_of(panel.segment.result.node(), volume, name), truth == value) > 0.88
@@ -64,12 +66,12 @@ def test_landmarks_are_asked_for_one_after_another_then_apply_shows_a_result(rea
         user.click_in_view(known.GetNthControlPointPosition(known.GetControlPointIndexByLabel(name)))
     assert not tab.placeButton.checked and not tab.hint.visible
 
-    user.press(tab.applyButton)
+    user.apply(tab)
     (node,) = segmentations()
     assert user.mask_of(node, volume).any()
     assert tab.result.status.visible and tab.result.status.text.startswith(("OK", "Review"))
     assert float(dict(row[:2] for row in user.cells(tab.result.measures.widget))["Epicondylar width (mm)"]) > 50
-    user.press(tab.applyButton)
+    user.apply(tab)
     assert segmentations() == [node]
 
 
@@ -83,9 +85,28 @@ def test_apply_needs_no_landmarks_and_the_result_is_seen_in_both_views(ready, lo
         user.choose(ready.segment.scanBox, loaded[0])
         empty = space.picture()
         assert coloured(slices) == 0
-        user.press(ready.segment.applyButton)
+        user.apply(ready.segment)
         assert coloured(slices) > 0.002
         assert (space.picture() != empty).any(2).mean() > 0.1
+
+
+@pytest.mark.parametrize(("meanwhile", "said"), [("cancel", "Cancelled"), ("filter", "changed"), ("delete", "removed")])
+def test_the_panel_lives_during_apply_and_shows_no_result_of_a_scan_that_is_gone(
+    ready, loaded, knee_model, unseen, monkeypatch, meanwhile, said
+):
+    release, fit = threading.Event(), knee_model.segment(unseen.images[0], unseen.landmarks)
+    monkeypatch.setattr(Model, "segment", lambda *_, **__: release.wait(60) and fit)
+    user.press(ready.segment.applyButton)
+    assert ready.session.progressRow.visible and not ready.segment.applyButton.enabled
+    if meanwhile == "cancel":
+        user.press(ready.session.cancelButton)
+    elif meanwhile == "filter":
+        slicer.util.arrayFromVolume(loaded[0])[:] //= 2
+    else:
+        slicer.mrmlScene.RemoveNode(loaded[0])
+    release.set()
+    user.wait_for_job(ready)
+    assert said in ready.session.message.text and not segmentations()
 
 
 def test_another_scan_does_not_inherit_the_landmarks_or_the_result(ready, applied, knees):
@@ -118,7 +139,7 @@ def test_edits_are_never_lost_to_a_new_fit(ready, applied, loaded, then):
     point = user.beside_surface(applied.logic.surfaces(edited)[0])
     mask = user.paint(edited, loaded[0])
     if then == "apply":
-        user.press(ready.segment.applyButton)
+        user.apply(ready.segment)
     else:
         user.press(applied.correctButton)
         assert "edited by you" in applied.status.text
@@ -163,7 +184,7 @@ def test_the_offered_rebuild_learns_the_new_case_and_keeps_the_old_model(
     model = Path(shutil.copy(knee_model_file, tmp_path / "femur.fssm"))
     write_cases(tmp_path / "cases.csv", read_cases(knees)[:2])
     user.enter_path(ready.modelEdit, model)
-    user.press(ready.segment.applyButton)
+    user.apply(ready.segment)
     user.enter_path(applied.tableEdit, tmp_path / "cases.csv")
     user.press(applied.addButton)
     user.wait_for_job(ready)

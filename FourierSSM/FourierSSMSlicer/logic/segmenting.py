@@ -7,8 +7,10 @@ import numpy as np
 import slicer
 
 from FourierSSMLib.core.errors import InputError
+from FourierSSMLib.core.progress import Progress
 from FourierSSMLib.model.result import Result
 
+from ..job import Steps, inThread, job
 from ..scene import display
 from ..scene.frame import NodeSpace, scanOf
 from ..scene.links import link, linked, linkedTo, parts, setVisible
@@ -56,15 +58,42 @@ class SegmentingLogic:
         If `replacing` is a result for the same structures on this scan, its correction points carry over and its
         nodes are used again; but if it has been edited, it is only hidden and the result is a new node.
         """
-        loaded, scan, frame = loadModel(model), scanOf(volumeNode), NodeSpace.of(volumeNode)
+        return self.startSegmentation(
+            model, volumeNode, markupsNode, side=side, search=search, replacing=replacing
+        ).wait()
+
+    @job
+    def startSegmentation(
+        self,
+        model: ModelSource,
+        volumeNode: slicer.vtkMRMLScalarVolumeNode,
+        markupsNode: slicer.vtkMRMLMarkupsNode | None = None,
+        *,
+        side: str | None = None,
+        search: str | None = None,
+        replacing: slicer.vtkMRMLSegmentationNode | None = None,
+    ) -> Steps[slicer.vtkMRMLSegmentationNode]:
+        """`segment` in the background. The result enters the scene only in the last step."""
+        loaded, shown, frame = loadModel(model), scanOf(volumeNode), NodeSpace.of(volumeNode)
+        scan = replace(shown, voxels=shown.voxels.copy())  # The scene may change meanwhile.
         record = Record.begin(model, scan, clicksOf(loaded, markupsNode, frame), side=side, search=search)
-        fit = loaded.segment(scan, record.landmarks or None, side=side, search=search)
+        link(volumeNode, "landmarks", markupsNode)
+
+        def work(progress: Progress) -> Result:
+            fit = loaded.segment(scan, record.landmarks or None, side=side, search=search)
+            _ = fit.measurements  # They are kept, and this thread has the time.
+            return fit
+
+        fit = yield from inThread(work)
+        if not (volumeNode.GetScene() and record.isOf(scanOf(volumeNode))):
+            raise InputError(f"{volumeNode.GetName()}: was changed or removed while it was being segmented")
+        if replacing and not replacing.GetScene():
+            replacing = None
         if replacing and linked(replacing, "frames"):  # One frame's fit may not take the place of a cine's.
             setVisible(replacing, False)
             replacing = None
         if replacing and not _isSameJob(replacing, volumeNode, record):
             replacing = None
-        link(volumeNode, "landmarks", markupsNode)
         return self._show(fit, record, volumeNode, replacing)
 
     def resultFor(self, volumeNode: slicer.vtkMRMLScalarVolumeNode | None) -> slicer.vtkMRMLSegmentationNode | None:

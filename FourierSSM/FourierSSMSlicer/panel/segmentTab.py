@@ -2,6 +2,7 @@
 
 import slicer
 
+from ..job import Job
 from ..logic.clicks import arePointers, hintsOf
 from ..scene.frame import NodeSpace, isPlaced, scanOf, scansInScene
 from ..scene.links import link, linked
@@ -19,6 +20,7 @@ SEARCHES = {"": "Automatic", "learned": "Learned boundary", "snake": "Snake", "n
 class SegmentTab:
     def __init__(self, session: Session) -> None:
         self.session, self.logic, self.settings = session, session.logic, session.settings
+        self._fitting: Job[slicer.vtkMRMLSegmentationNode] | None = None
         form = self.form = Form(session)
         self.scanBox = form.nodes(
             ["vtkMRMLScalarVolumeNode"], "The scan to segment.", self.scan, self.chooseScan, "Choose a scan"
@@ -83,11 +85,13 @@ class SegmentTab:
             else:  # The user has moved on to another scan meanwhile.
                 node.SetDisplayVisibility(False)
 
-        if self._isWholeCine():
-            self.session.run(self.logic.startCine(*inputs, side=side, search=search, replacing=previous), show)
+        start = self.logic.startCine if self._isWholeCine() else self.logic.startSegmentation
+        self._fitting = start(*inputs, side=side, search=search, replacing=previous)
+        if self.session.job is None:
+            self.session.run(self._fitting, show)
             return
-        with slicer.util.WaitCursor():
-            show(self.logic.segment(*inputs, side=side, search=search, replacing=previous))
+        with slicer.util.WaitCursor():  # One scan need not wait for a build or a batch, which has the progress bar.
+            show(self._fitting.wait())
 
     def refresh(self) -> None:
         if self.scan() is None:
@@ -150,7 +154,7 @@ class SegmentTab:
     def _canApply(self) -> None:
         names = self.session.model().hints
         scanOf(self.scan())
-        if self._isWholeCine():
+        if self._isWholeCine() or (self._fitting and self._fitting.running):
             self.session.requireIdle()
         placed = NodeSpace.of(self.scan()).pointsOf(self.landmarks())
         missing = ", ".join(self._unplaced() or list(names)[len(placed) :])
