@@ -13,13 +13,14 @@ from ..geometry.pose import Pose
 from ..geometry.volume import Volume
 from ..shapes.template import Template
 from .learned.locator import CELLS_PER_RADIUS, Detection, Locator, distinct
+from .learned.patches import lattice
 from .placing import SURPRISE, Start
 from .pointing import Pointer
 from .slices import level_axes, slices_of
 
 CONVINCING = 0.6
 """A detection with this share of the training scans' score ends the search."""
-FOLLOWED_PEAKS = 10
+FOLLOWED_PEAKS, FOLLOWED_SWINGS = 10, 2
 SETTLING_STEPS = 5
 MOST_STARTS = 12
 POINTED_STARTS = 3
@@ -40,6 +41,12 @@ MOST_CELLS = 1e6
 """Over all orientations. It keeps the search for a small structure in a large scan to a few seconds."""
 LOCATOR_WEIGHT = 0.3
 """The penalty of a start that the locator does not recognise at all."""
+SLENDER, WHOLLY_FOUND = 3, 0.9
+"""Length over width, and a share of the training scans' score: with less, one end of such a shape may be astray."""
+END_SHARE = 0.3
+"""Of the parts, at each end of it."""
+SWINGS = np.linspace(-0.3, 0.3, 7)
+"""Radians about each axis across it."""
 OTHER_SIDE = np.array([[-1], [1], [1]])
 
 
@@ -143,7 +150,40 @@ class Detector:
             detections.sort(key=lambda detection: -detection.score)
             if detections[0].score > CONVINCING * self.locator.usual_score:
                 break
+        if swung := self._swung(detections):
+            # A far-off start's close look had another grey scale, so each is scored afresh where it has settled.
+            poses = [one.pose for one in (*detections, *swung)]
+            scores = self.locator.usual_score * np.array(on_spare_cores(self.recognition, poses))
+            return sorted(map(Detection, poses, scores.tolist()), key=lambda detection: -detection.score)
         return detections
+
+    @cached_property
+    def _is_slender(self) -> bool:
+        _, width, length = np.sort(np.ptp(self.locator.parts, axis=0))
+        return bool(length > SLENDER * width)
+
+    def _place(self, pose: Pose) -> np.ndarray:
+        """Where it lies. A slender shape's origin may be far beyond the scan, where it could swing anywhere."""
+        parts = pose.to_world(self.locator.parts)
+        shown = parts[self.scan.contains(parts)]
+        return shown.mean(0) if self._is_slender and len(shown) else pose.origin
+
+    def _swung(self, detections: list[Detection]) -> list[Detection]:
+        """For each side, the best poses of a slender shape that is swung about either end of its best detection."""
+        parts = self.locator.parts
+        *across, along = np.ptp(parts, axis=0).argsort()
+        if not self._is_slender or detections[0].score > WHOLLY_FOUND * self.locator.usual_score:
+            return []
+        turns = Rotation.from_rotvec(lattice(SWINGS, SWINGS) @ np.eye(3)[across]).as_matrix()
+        low, high = np.quantile(parts[:, along], (END_SHARE, 1 - END_SHARE))
+        ends, best = (parts[:, along] <= low, parts[:, along] >= high), []
+        for pose in {one.pose.mirrored: one.pose for one in reversed(detections)}.values():
+            for held, moved in (ends, ends[::-1]):
+                pivot = parts[held].mean(0)
+                swung = [pose.after(Pose(turn, pivot - pivot @ turn)) for turn in turns]
+                scored = on_spare_cores(partial(self.locator.scored, self.picture, among=moved), swung)
+                best += [swung[number] for number in np.argsort([score for score, _ in scored])[-FOLLOWED_SWINGS:]]
+        return on_spare_cores(self._settled, best)
 
     def _turned(self, axes: np.ndarray) -> list[np.ndarray]:
         if self.across is not None:
@@ -166,7 +206,7 @@ class Detector:
     def _one_of_a_pair(self, detections: list[Detection], side: str | None, name: str) -> list[Detection]:
         """The detections of one structure. Where a left and a right one are in view, `side` must say which."""
         best, apart = detections[0], PAIR_APART * CELLS_PER_RADIUS * self.locator.cell
-        offsets = [one.pose.origin - best.pose.origin for one in detections]
+        offsets = [self._place(one.pose) - self._place(best.pose) for one in detections]
         here = [one for one, offset in zip(detections, offsets, strict=True) if np.linalg.norm(offset) < apart]
         beside = [
             one
@@ -179,4 +219,4 @@ class Detector:
         if not side:
             raise InputError(f"{name}: a left and a right one are both in view. Choose with --side, or give landmarks.")
         # LPS x grows towards the patient's left.
-        return beside if (beside[0].pose.origin[0] > best.pose.origin[0]) == (side == "left") else here
+        return beside if (self._place(beside[0].pose)[0] > self._place(best.pose)[0]) == (side == "left") else here

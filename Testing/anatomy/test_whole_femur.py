@@ -69,6 +69,13 @@ def test_the_wrong_side_and_a_loose_surface_are_doubted(femur):
     )
 
 
+def test_a_search_that_has_lost_the_hip_within_the_scan_is_doubted(femur):
+    labels = StandardLabels.of(one_end(femur, "knee"))
+    exact = Perturbations(labels.voxels.corners, np.zeros(8, int), np.zeros(8))
+    found = Specimen(femur.template, labels, femur.shape.pose.mirrored, lambda: femur.shape, exact)
+    assert "round head" in FEMUR.examine(found).doubts["epicondylar_width_mm"]
+
+
 def test_a_head_that_lacks_its_top_is_still_found_and_is_doubted(femur):
     labels, index = femur.labels, np.argwhere(femur.labels.voxels)
     z, voxels = femur.shape.pose.to_frame(labels.to_world(index))[:, 2], labels.voxels.copy()

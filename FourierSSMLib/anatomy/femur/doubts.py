@@ -28,6 +28,7 @@ TOLERANCES = dict.fromkeys(LENGTHS_AND_ANGLES, 3.0) | {"sulcus_angle_deg": 8.0, 
 """Millimetres or degrees: about the spread between people, beyond which a value says little about this one."""
 ROUND_HEAD = 0.65
 """A head with less `Head.cover` is deformed, cut or roughly labelled, and its centre is unsure."""
+LOST_END = "the femur ends within the scan, yet lacks its knee or a round head"
 WHOLE_PLAUSIBLE = {
     "head_diameter_mm": (25, 64),
     "neck_shaft_angle_deg": (95, 160),

@@ -21,7 +21,7 @@ from ..surroundings import Surroundings
 from ..views import Camera, X, Y, Z
 from .bones import femur_index
 from .distal import DistalFemur, knee_measures
-from .doubts import PLAUSIBLE, ROUND_HEAD, WHOLE_PLAUSIBLE, WHOLE_TOLERANCES, side_doubts
+from .doubts import LOST_END, PLAUSIBLE, ROUND_HEAD, WHOLE_PLAUSIBLE, WHOLE_TOLERANCES, side_doubts
 from .measures import COLUMNS, Knee, changes, taken
 from .plan import SLICE_SPACING, SLICES
 from .surface import lower_end, smooth_bone
@@ -82,7 +82,10 @@ class WholeFemur(DistalFemur):
         knee = Measures.missing(COLUMNS, NO_KNEE)
         if frame.knee:
             knee = knee_measures(specimen, frame.knee, *lower_end(mesh, seen, SLICES * SLICE_SPACING))
-        return self.sizes(specimen, size) | knee | _whole_measures(specimen, frame, mesh, seen)
+        measures = self.sizes(specimen, size) | knee | _whole_measures(specimen, frame, mesh, seen)
+        if specimen.perturbations and seen.all() and not (frame.knee and frame.hip):
+            return measures.doubting(dict.fromkeys(measures.values, LOST_END))
+        return measures
 
     def is_cut(self, template: Template, structure: int) -> bool:
         return Anatomy.is_cut(self, template, structure)

@@ -158,10 +158,10 @@ class Locator:
         gaps = cdist(self.parts, self.parts, "sqeuclidean") / self.cell**2
         return gaps < NEIGHBOURING, np.exp(-gaps / PULL_RANGE)
 
-    def scored(self, picture: Volume, pose: Pose) -> tuple[float, Pose]:
-        """A pose's score, and the better pose that the patches under it suggest."""
+    def scored(self, picture: Volume, pose: Pose, among: np.ndarray | bool = True) -> tuple[float, Pose]:
+        """A pose's score, and the better pose that the patches under it suggest. `among` (c,) leaves parts out."""
         places = pose.to_world(self.parts)
-        shown = picture.contains(places)
+        shown = picture.contains(places) & among
         if shown.sum() < FEWEST_PARTS:
             return 0.0, pose
         neighbours, pulls = (links[shown] for links in self._links)
