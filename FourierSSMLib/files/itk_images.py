@@ -1,6 +1,7 @@
 """NRRD, MetaImage and Analyze, which ITK reads, and images that are given in Python."""
 
 import math
+import os
 import re
 from pathlib import Path
 
@@ -42,6 +43,9 @@ def read_image(path: Path) -> list[Volume]:
         data.check_room(path, needed)
     elif sum(file.stat().st_size for file in path.parent.rglob("*") if file.is_file()) < values / 1e3:
         raise InputError(f"{path}: the files of its slices are missing or cut short")
+    # After a broken stream ITK leaves the file open, and Windows then lets nobody replace it.
+    if os.name == "nt" and data and data.size() < needed:
+        raise EOFError("fewer voxels than the header promises")
     image = reader.Execute()
     if data and data.compressed and not data.holds(sitk.GetArrayViewFromImage(image)):
         raise EOFError("fewer voxels than the header promises")

@@ -5,7 +5,7 @@ from contextlib import contextmanager, nullcontext
 from threading import Lock
 from typing import Any
 
-from vtkmodules.vtkCommonCore import vtkOutputWindow
+from vtkmodules.vtkCommonCore import vtkOutputWindow, vtkStringOutputWindow
 
 _WINDOW_LOCK = Lock()
 
@@ -31,10 +31,12 @@ def checked(algorithm: Any, step: Callable[[], Any]) -> None:
 
 @contextmanager
 def _window_warnings(note: Callable[[Any, str], None]) -> Iterator[None]:
+    """They go to a window of our own, since on Windows VTK's would open on the desktop."""
     with _WINDOW_LOCK:
-        window = vtkOutputWindow.GetInstance()
-        tag = window.AddObserver("WarningEvent", note)
+        usual, ours = vtkOutputWindow.GetInstance(), vtkStringOutputWindow()
+        ours.AddObserver("WarningEvent", note)
+        vtkOutputWindow.SetInstance(ours)
         try:
             yield
         finally:
-            window.RemoveObserver(tag)
+            vtkOutputWindow.SetInstance(usual)

@@ -159,12 +159,13 @@ def test_an_output_that_cannot_be_made_is_refused_by_name(saved):
 
 
 def test_an_input_is_not_overwritten_under_any_name(saved, tmp_path):
-    (tmp_path / "soft").symlink_to(saved)
+    if os.name == "posix":  # on Windows it takes a privilege
+        (tmp_path / "soft").symlink_to(saved)
     (tmp_path / "hard").hardlink_to(saved)
     refuse_overwriting([tmp_path / "new"], [saved, None, tmp_path / "gone"])
-    for alias in ("soft", "hard", f"../{tmp_path.name}/a.fssm"):
+    for alias in (*tmp_path.iterdir(), tmp_path / f"../{tmp_path.name}/a.fssm"):
         with pytest.raises(InputError, match="is an input"):
-            refuse_overwriting([tmp_path / alias], [saved])
+            refuse_overwriting([alias], [saved])
 
 
 @pytest.mark.skipif(os.name != "posix", reason="Windows has no such modes")

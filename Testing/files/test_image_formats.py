@@ -1,6 +1,8 @@
 """The less usual formats and headers, and files that are not what they claim."""
 
+import ctypes
 import gzip
+import os
 import shutil
 import tracemalloc
 
@@ -65,6 +67,8 @@ def save_as(path):
     "name", ["analyze.hdr", "a.hdr", "a.mhd", "packed.mhd", "a.nhdr", "packed.nhdr", "a.mha", "a.vtk", "a.mgh", "a.mgz"]
 )
 def test_voxels_that_are_cut_short_are_refused_in_whichever_file_they_are(tmp_path, name):
+    if name == "a.vtk" and os.name == "nt" and hasattr(ctypes.cdll.ntdll, "wine_get_version"):
+        pytest.skip("Wine's own msvcp140.dll, unlike Microsoft's, crashes at the early end of a file")
     data = save_as(tmp_path / name)
     np.testing.assert_array_equal(read_scan(tmp_path / name).voxels, SCAN.voxels)
     data.write_bytes(data.read_bytes()[:-60])
