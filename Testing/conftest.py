@@ -3,6 +3,9 @@ import shutil
 from pathlib import Path
 
 import pytest
+from wine import do_without_what_wine_lacks
+
+do_without_what_wine_lacks()
 
 # Before numpy loads. BLAS's threads spin as they wait, which slows tests that run side by side up to tenfold.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

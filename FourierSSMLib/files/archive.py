@@ -70,9 +70,9 @@ class Archive(Generic[T]):
             "content": tree,
         }
         with atomic(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
-            archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest, indent=1))
+            archive.writestr(_member(MANIFEST), json.dumps(manifest, indent=1))
             for name, packed in arrays.items():
-                archive.writestr(zipfile.ZipInfo(name), packed)
+                archive.writestr(_member(name), packed)
 
     def refuse_replacing(self, path: str | Path) -> None:
         """Raise if there is anything at `path` to lose, other than an archive just as some version of ours wrote it."""
@@ -127,6 +127,13 @@ def _is_as_written(path: Path) -> bool:
         is_whole = file.read().startswith(END_RECORD) and manifest.get("digest", digest) == digest
         return is_whole and manifest["format"] == FORMAT
     return False
+
+
+def _member(name: str) -> zipfile.ZipInfo:
+    """With no date, and as Unix marks it, so that the bytes depend on neither the day nor the system."""
+    member = zipfile.ZipInfo(name)
+    member.create_system = 3
+    return member
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:

@@ -1,8 +1,6 @@
 """The less usual formats and headers, and files that are not what they claim."""
 
-import ctypes
 import gzip
-import os
 import shutil
 import tracemalloc
 
@@ -14,6 +12,7 @@ from scan_forms import PIXDIM, QFORM_CODE, SFORM_CODE, assert_same, motion, patc
 from vtkmodules.util.numpy_support import numpy_to_vtk
 from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkIOLegacy import vtkStructuredPointsWriter
+from wine import ON_WINE
 
 from FourierSSMLib.core.errors import InputError
 from FourierSSMLib.files.landmarks import read_points
@@ -67,7 +66,7 @@ def save_as(path):
     "name", ["analyze.hdr", "a.hdr", "a.mhd", "packed.mhd", "a.nhdr", "packed.nhdr", "a.mha", "a.vtk", "a.mgh", "a.mgz"]
 )
 def test_voxels_that_are_cut_short_are_refused_in_whichever_file_they_are(tmp_path, name):
-    if name == "a.vtk" and os.name == "nt" and hasattr(ctypes.cdll.ntdll, "wine_get_version"):
+    if name == "a.vtk" and ON_WINE:
         pytest.skip("Wine's own msvcp140.dll, unlike Microsoft's, crashes at the early end of a file")
     data = save_as(tmp_path / name)
     np.testing.assert_array_equal(read_scan(tmp_path / name).voxels, SCAN.voxels)

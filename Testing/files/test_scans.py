@@ -1,5 +1,4 @@
 import gzip
-import os
 import shutil
 
 import numpy as np
@@ -19,6 +18,7 @@ from scan_forms import (
     save_dicom,
     sform_of,
 )
+from wine import ON_WINE
 
 from FourierSSMLib.core.errors import InputError
 from FourierSSMLib.files.scans import read_frames, read_scan, write_scan
@@ -39,7 +39,7 @@ def sheared(volume, share):
 @pytest.mark.parametrize("suffix", [".nrrd", ".nhdr", ".nii", ".nii.gz", ".mha", ".mhd"])
 def test_any_axis_order_flip_and_pose_leaves_every_voxel_in_its_place(tmp_path, suffix):
     # Wine's own msvcp140.dll, unlike Microsoft's, cannot open a MetaImage by a name beyond ASCII.
-    random, name = np.random.default_rng(1), "a scan" if os.name == "nt" and "mh" in suffix else "a scan é"
+    random, name = np.random.default_rng(1), "a scan" if ON_WINE and "mh" in suffix else "a scan é"
     for _ in range(15):
         posed = Volume(SCAN.voxels, motion(random.uniform(-180, 180, 3), random.uniform(-99, 99, 3)) @ UPRIGHT)
         path = save(tmp_path / f"{name}{suffix}", reoriented(posed, random.permutation(3), random.integers(2, size=3)))

@@ -207,7 +207,7 @@ def test_files_of_a_run_killed_while_moving_them_in_are_still_ours(tmp_path, out
 
 
 def test_a_killed_batch_resumes_to_the_same_files_as_a_dask_cluster_writes(knee_model_file, case, out, tmp_path):
-    from distributed import Client, LocalCluster
+    distributed = pytest.importorskip("distributed")
 
     table = tmp_path / "many.csv"
     write_cases(table, [replace(case, id=name, subject=name) for name in "abc"])
@@ -222,7 +222,10 @@ def test_a_killed_batch_resumes_to_the_same_files_as_a_dask_cluster_writes(knee_
     assert not list(out.glob(".writing*"))
     # No scheduler or worker of this cluster serves anything beyond the loopback address.
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=1, threads_per_worker=2, **loopback) as cluster, Client(cluster) as client:
+    with (
+        distributed.LocalCluster(n_workers=1, threads_per_worker=2, **loopback) as cluster,
+        distributed.Client(cluster) as client,
+    ):
         segment_cases(knee_model_file, table, tmp_path / "dask", executor=client.get_executor())
     assert contents(out) == contents(tmp_path / "dask")
 
