@@ -128,6 +128,7 @@ def test_a_header_s_unit_of_length_is_obeyed(tmp_path, name, before, line, per_m
 
 @pytest.mark.parametrize("qform, sform", [(0, 0), (1, 0), (0, 1), (1, 1), (1, 2)])
 @pytest.mark.parametrize("signs", [(-1, 1, 1), (1, 1, -1), (-1, -1, 1)])
+@pytest.mark.skipif(ON_WINE, reason="ITK, which this asks too, crashes on these in Wine's own msvcp140.dll")
 def test_a_negative_voxel_size_is_a_flip_as_in_itk_and_so_slicer(tmp_path, qform, sform, signs):
     fields = (QFORM_CODE, "h", qform), (SFORM_CODE, "h", sform), (PIXDIM, "3f", *SCAN.spacing[::-1] * signs)
     path = patch_nifti(save(tmp_path / "a.nii", SCAN), *fields)

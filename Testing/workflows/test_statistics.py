@@ -111,7 +111,7 @@ def test_a_column_means_the_same_whichever_rows_are_left_out():
 
 def test_few_subjects_get_the_exact_p_and_its_true_floor():
     data = np.random.default_rng(4).normal(size=(10, 1))
-    exact = stats.permutation_test(data.reshape(5, 2).T, lambda a, b: a.mean() - b.mean(), vectorized=False)
+    exact = stats.permutation_test(tuple(data.reshape(5, 2).T), lambda a, b: a.mean() - b.mean(), vectorized=False)
     assert outcome_of(design_of("ab" * 5), data)[0].item() == pytest.approx(exact.pvalue)
     for design, floor in [
         (design_of("aaabbb"), 2 / 20),
