@@ -75,6 +75,13 @@ def in_child():
         yield lambda check, *arguments: child.submit(check, *arguments).result()
 
 
+@pytest.fixture(autouse=True)
+def no_bytecode(monkeypatch):
+    """Python would keep a cut-short .pyc of a module that it first imports under a limit, and fail on it later."""
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+
+
 def limit_files_to(size):
     resource.setrlimit(resource.RLIMIT_FSIZE, (int(size), resource.getrlimit(resource.RLIMIT_FSIZE)[1]))
 
