@@ -164,23 +164,25 @@ class Detector:
 
     def _place(self, pose: Pose) -> np.ndarray:
         """Where it lies. A slender shape's origin may be far beyond the scan, where it could swing anywhere."""
+        if not self._is_slender:
+            return pose.origin
         parts = pose.to_world(self.locator.parts)
         shown = parts[self.scan.contains(parts)]
-        return shown.mean(0) if self._is_slender and len(shown) else pose.origin
+        return shown.mean(0) if len(shown) else pose.origin
 
     def _swung(self, detections: list[Detection]) -> list[Detection]:
         """For each side, the best poses of a slender shape that is swung about either end of its best detection."""
-        parts = self.locator.parts
-        *across, along = np.ptp(parts, axis=0).argsort()
         if not self._is_slender or detections[0].score > WHOLLY_FOUND * self.locator.usual_score:
             return []
-        turns = Rotation.from_rotvec(lattice(SWINGS, SWINGS) @ np.eye(3)[across]).as_matrix()
+        parts = self.locator.parts
+        *across, along = np.ptp(parts, axis=0).argsort()
+        turns = -lattice(SWINGS, SWINGS) @ np.eye(3)[across]
         low, high = np.quantile(parts[:, along], (END_SHARE, 1 - END_SHARE))
         ends, best = (parts[:, along] <= low, parts[:, along] >= high), []
         for pose in {one.pose.mirrored: one.pose for one in reversed(detections)}.values():
             for held, moved in (ends, ends[::-1]):
                 pivot = parts[held].mean(0)
-                swung = [pose.after(Pose(turn, pivot - pivot @ turn)) for turn in turns]
+                swung = [pose.after(Pose.about(pivot, turn, np.zeros(3))) for turn in turns]
                 scored = on_spare_cores(partial(self.locator.scored, self.picture, among=moved), swung)
                 best += [swung[number] for number in np.argsort([score for score, _ in scored])[-FOLLOWED_SWINGS:]]
         return on_spare_cores(self._settled, best)
@@ -206,7 +208,8 @@ class Detector:
     def _one_of_a_pair(self, detections: list[Detection], side: str | None, name: str) -> list[Detection]:
         """The detections of one structure. Where a left and a right one are in view, `side` must say which."""
         best, apart = detections[0], PAIR_APART * CELLS_PER_RADIUS * self.locator.cell
-        offsets = [self._place(one.pose) - self._place(best.pose) for one in detections]
+        place = self._place(best.pose)
+        offsets = [self._place(one.pose) - place for one in detections]
         here = [one for one, offset in zip(detections, offsets, strict=True) if np.linalg.norm(offset) < apart]
         beside = [
             one
@@ -219,4 +222,4 @@ class Detector:
         if not side:
             raise InputError(f"{name}: a left and a right one are both in view. Choose with --side, or give landmarks.")
         # LPS x grows towards the patient's left.
-        return beside if (self._place(beside[0].pose)[0] > self._place(best.pose)[0]) == (side == "left") else here
+        return beside if (self._place(beside[0].pose)[0] > place[0]) == (side == "left") else here
