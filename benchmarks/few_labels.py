@@ -51,7 +51,7 @@ class Draw:
         path = model_folder() / f"{self.experiment.name}-{title}-{self.seed}.fssm"
         if not path.exists():
             began = time.process_time()
-            with nullcontext() if tried else patch.object(Learner, "trials", return_value=None):
+            with nullcontext() if tried else patch.object(Learner, "rehearsal", return_value=None):
                 build(rows, structures=self.experiment.values, earlier=earlier).save(path)
             print(f"  built {path.stem} in {time.process_time() - began:.0f} processor seconds", flush=True)
         return load(path)

@@ -22,6 +22,8 @@ class Kind(NamedTuple):
     write: Callable[[Any], Tree]
     read: Callable[[Tree], Any]
     """Raises TypeError, ValueError or LookupError on a tree that does not fit."""
+    if_absent: tuple[Tree, ...] = ()
+    """The tree that stands for it in a record without its key, if there is one."""
 
 
 def _checked(*types: type) -> Callable[[Tree], Any]:
@@ -52,6 +54,10 @@ def optional(kind: Kind) -> Kind:
     )
 
 
+def or_else(kind: Kind, tree: Tree) -> Kind:
+    return kind._replace(if_absent=(tree,))
+
+
 def many(kind: Kind) -> Kind:
     """A tuple."""
     return Kind(lambda values: list(map(kind.write, values)), lambda tree: tuple(map(kind.read, _checked(list)(tree))))
@@ -68,10 +74,13 @@ def named(kind: Kind) -> Kind:
 def record(build: Callable[..., Any], /, **parts: Kind | tuple[str, Kind]) -> Kind:
     """Each keyword is a key in the file. Where the attribute has another name, give it as (attribute, kind)."""
     keys = {key: (key, part) if isinstance(part, Kind) else part for key, part in parts.items()}
-    return Kind(
-        lambda value: {key: kind.write(getattr(value, attribute)) for key, (attribute, kind) in keys.items()},
-        lambda tree: build(**{attribute: kind.read(tree[key]) for key, (attribute, kind) in keys.items()}),
-    )
+    stand_ins = {key: tree for key, (_, kind) in keys.items() for tree in kind.if_absent}
+
+    def read(tree: Tree) -> Any:
+        whole = stand_ins | tree
+        return build(**{attribute: kind.read(whole[key]) for key, (attribute, kind) in keys.items()})
+
+    return Kind(lambda value: {key: kind.write(getattr(value, name)) for key, (name, kind) in keys.items()}, read)
 
 
 def migrated(tree: Tree, version: int, migrations: Sequence[Migration], path: Path) -> Tree:

@@ -49,6 +49,10 @@ class Pose:
     def to_world(self, points: np.ndarray) -> np.ndarray:
         return points @ self.axes + self.origin
 
+    def turned(self, directions: np.ndarray) -> np.ndarray:
+        """From the frame to LPS, (..., 3). As one product, it is far quicker than a stack of small ones."""
+        return (directions.reshape(-1, 3) @ self.axes).reshape(directions.shape)
+
     def to_frame(self, points: np.ndarray) -> np.ndarray:
         return (points - self.origin) @ self.axes.T
 

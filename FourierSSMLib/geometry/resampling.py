@@ -8,6 +8,8 @@ CLOSE_ENOUGH = (0.75, 1.3)
 """Ratios of the wanted to the present spacing for which an axis is left alone, since resampling would only blur."""
 KERNEL_SIGMAS = 3
 """Beyond this a Gaussian is under about 1 % of its peak."""
+ROWS_AT_ONCE = 48
+"""Of a banded matrix: each such block is multiplied only where it is not zero."""
 
 
 def resized(volume: Volume, spacing: float | np.ndarray) -> Volume:
@@ -24,7 +26,7 @@ def resized(volume: Volume, spacing: float | np.ndarray) -> Volume:
     return Volume(voxels, affine)
 
 
-def coarser_grid(volume: Volume, spacing: float) -> Volume:
+def coarser_grid(volume: Volume, spacing: float | np.ndarray) -> Volume:
     """An empty grid from the same first to the same last voxel, with no steps much finer than `spacing` mm."""
     sizes = np.array(volume.voxels.shape)
     counts = np.minimum(sizes, np.ceil((sizes - 1) * volume.spacing / spacing).astype(int) + 1)
@@ -34,7 +36,7 @@ def coarser_grid(volume: Volume, spacing: float) -> Volume:
 
 def interpolated(volume: Volume, grid: Volume) -> Volume:
     """Linearly, as float32, onto a grid whose axes run like the volume's own. Beyond the edge, the edge's value."""
-    to_index, voxels = np.linalg.inv(volume.affine) @ grid.affine, volume.voxels.astype(np.float32, copy=False)
+    to_index, voxels = volume.inverse @ grid.affine, volume.voxels.astype(np.float32, copy=False)
     for axis, (size, wanted) in enumerate(zip(voxels.shape, grid.voxels.shape, strict=True)):
         centres = (to_index[axis, axis] * np.arange(wanted) + to_index[axis, 3]).clip(0, size - 1)
         voxels = along_axis(np.maximum(1 - abs(centres[:, None] - np.arange(size)), 0), voxels, axis)
@@ -43,10 +45,19 @@ def interpolated(volume: Volume, grid: Volume) -> Volume:
 
 def along_axis(matrix: np.ndarray, voxels: np.ndarray, axis: int) -> np.ndarray:
     """Apply a matrix to every line of a 3D array. BLAS does this several times faster than a filter would."""
-    matrix = matrix.astype(np.float32)
-    if axis == 0:
-        return (matrix @ voxels.reshape(len(voxels), -1)).reshape(-1, *voxels.shape[1:])
-    return matrix @ voxels if axis == 1 else voxels @ matrix.T
+    matrix, shape = matrix.astype(np.float32), voxels.shape
+    before, after = int(np.prod(shape[:axis])), int(np.prod(shape[axis + 1 :]))
+    lines = np.ascontiguousarray(voxels).reshape(before, shape[axis], after)
+    result = np.empty((before, len(matrix), after), np.result_type(matrix, lines))
+    for start in range(0, len(matrix), ROWS_AT_ONCE):
+        rows = slice(start, start + ROWS_AT_ONCE)
+        used = np.asarray(matrix[rows].any(0))
+        band = slice(used.argmax(), len(used) - used[::-1].argmax())
+        if axis == 2:
+            np.matmul(lines[:, band, 0], matrix[rows, band].T, out=result[:, rows, 0])
+        else:
+            np.matmul(matrix[rows, band], lines[:, band], out=result[:, rows])
+    return result.reshape(*shape[:axis], len(matrix), *shape[axis + 1 :])
 
 
 def blurred(volume: Volume, sigma: float, skip: int | None) -> np.ndarray:

@@ -38,8 +38,13 @@ def sized_pieces(mask: np.ndarray, diagonals: bool = True) -> tuple[np.ndarray, 
 
 def specks(mask: np.ndarray, share: float = PIECE_SHARE, diagonals: bool = True) -> np.ndarray:
     """The voxels of the pieces that are smaller than `share` of the largest."""
-    pieces, sizes = sized_pieces(mask, diagonals)
-    return mask & (sizes < share)[pieces] if len(sizes) > 2 else np.zeros_like(mask)
+    small = np.zeros_like(mask)
+    if mask.any():
+        window = bounds(mask) if mask.ndim == 3 else ...
+        pieces, sizes = sized_pieces(mask[window], diagonals)
+        if len(sizes) > 2:
+            small[window] = mask[window] & (sizes < share).take(pieces)
+    return small
 
 
 def tidied(labels: Volume) -> Volume:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import permutations, product
 
 import numpy as np
@@ -45,10 +46,15 @@ class Volume:
         image.SetOrigin(self.affine[:3, 3].tolist())
         return image
 
-    @property
+    @cached_property
     def spacing(self) -> np.ndarray:
         """Millimetres per step along each array axis."""
         return np.linalg.norm(self.affine[:3, :3], axis=0)
+
+    @cached_property
+    def inverse(self) -> np.ndarray:
+        """(4, 4), from LPS millimetres to an array index."""
+        return np.linalg.inv(self.affine)
 
     @property
     def voxel_volume(self) -> float:
@@ -85,18 +91,18 @@ class Volume:
 
     def slice_normal(self, axis: int) -> np.ndarray:
         """The unit normal of the planes that are counted along an array axis."""
-        normal = np.linalg.inv(self.affine)[axis, :3]
+        normal = self.inverse[axis, :3]
         return normal / np.linalg.norm(normal)
 
     def to_world(self, index: np.ndarray) -> np.ndarray:
         return index @ self.affine[:3, :3].T + self.affine[:3, 3]
 
     def to_index(self, points: np.ndarray) -> np.ndarray:
-        return (points - self.affine[:3, 3]) @ np.linalg.inv(self.affine[:3, :3]).T
+        return (points - self.affine[:3, 3]) @ self.inverse[:3, :3].T
 
     def contains(self, points: np.ndarray) -> np.ndarray:
-        index = self.to_index(points)
-        return ((index >= -0.5) & (index <= np.array(self.voxels.shape) - 0.5)).all(-1)
+        lines = zip(np.moveaxis(self.to_index(points), -1, 0), self.voxels.shape, strict=True)
+        return np.logical_and.reduce([(index >= -0.5) & (index <= size - 0.5) for index, size in lines])
 
     def sample(self, points: np.ndarray, order: int = 1) -> np.ndarray:
         """Values at `points` (..., 3); beyond the edge, the edge's value."""
@@ -141,7 +147,9 @@ class Volume:
 
     def resampled(self, grid: "Volume", order: int = 0, outside: float | None = 0) -> "Volume":
         """These values on another volume's grid. `outside` None continues the edge."""
-        matrix = np.linalg.inv(self.affine) @ grid.affine
+        matrix = self.inverse @ grid.affine
+        if not order and self.voxels.size and np.allclose(matrix[:3, :3], np.diag(steps := matrix.diagonal()[:3])):
+            return grid.with_voxels(self._nearest_along_axes(steps, matrix[:3, 3], grid.voxels.shape, outside))
         voxels = ndimage.affine_transform(
             self.voxels,
             matrix,
@@ -151,6 +159,18 @@ class Volume:
             cval=outside or 0,
         )
         return grid.with_voxels(voxels)
+
+    def _nearest_along_axes(
+        self, steps: np.ndarray, firsts: np.ndarray, shape: tuple[int, ...], outside: float | None
+    ) -> np.ndarray:
+        """Many times quicker than the general case."""
+        voxels = self.voxels
+        for axis, size in enumerate(voxels.shape):
+            index = np.floor(firsts[axis] + steps[axis] * np.arange(shape[axis]) + 0.5).astype(int)
+            voxels = voxels.take(index, axis, mode="clip")
+            if outside is not None:
+                np.moveaxis(voxels, axis, 0)[(index < 0) | (index >= size)] = outside
+        return voxels
 
 
 def dice(ours: np.ndarray, theirs: np.ndarray) -> float:

@@ -14,6 +14,7 @@ from ..core.settings import Settings
 from ..files.structures import Wanted
 from ..geometry.pose import Pose
 from ..search.quality.estimator import ESTIMATORS
+from ..search.quality.trials import Rehearsal
 from ..shapes.enlargement import DEFAULT, check_enlargement
 from ..shapes.training_set import TrainingSet
 from .drafts import some_of
@@ -70,15 +71,14 @@ def train(
     earlier = earlier if anchor else None
     learner, frame = _learner(training, settings, anchor, earlier, progress)
     pool = some_of(training.unlabelled, MOST_SCANS, settings.seed)
-    if pool:
-        model, examples, drafts = self_trained(learner, pool, earlier, progress)
-    else:
-        share, start = (CONTINUED_EFFORT, earlier.learned) if earlier else (1, None)
-        model, examples, drafts = learner.model(share, start, (), progress), [], []
+    # An earlier model's trials still hold, and a few more cases can only make them cautious.
+    trials = earlier.calibration.trials if earlier else None
+    model, examples, drafts = self_trained(learner, pool, earlier, progress) if pool else (None, [], [])
+    rehearsal = None if trials else learner.rehearsal(examples, progress)
+    model = model or _finished(learner, earlier, rehearsal, progress)
     calibration = replace(
         model.calibration,
-        # An earlier model's trials still hold, and a few more cases can only make them cautious.
-        trials=(earlier and earlier.calibration.trials) or learner.trials(model, examples, progress),
+        trials=rehearsal.trials if rehearsal else trials,
         untried_offset=SELF_ASSURANCE if examples else 0,
     )
     if drafts and not calibration.trials:
@@ -86,6 +86,15 @@ def train(
         calibration = replace(calibration, unlabelled_dice=np.array(expected))
     lineage = Lineage.of(training, pool, frame, earlier.lineage if earlier else None)
     return replace(model, calibration=calibration, lineage=lineage)
+
+
+def _finished(learner: Learner, earlier: Model | None, rehearsal: Rehearsal | None, progress: Progress) -> Model:
+    """Going on from whatever has been learned already."""
+    if earlier:
+        return learner.model(CONTINUED_EFFORT, earlier.learned, (), progress)
+    if rehearsal:
+        return learner.model(1 - rehearsal.share, rehearsal.understudy, (), progress)
+    return learner.model(1, None, (), progress)
 
 
 def _anchor(earlier: Model, training: TrainingSet, settings: Settings) -> tuple[int, Pose] | None:

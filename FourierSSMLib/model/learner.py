@@ -21,8 +21,8 @@ from ..search.learned.search import LearnedSearch, Viewpoint
 from ..search.learned.training import Trainer
 from ..search.nmi_profiles import learn_profiles
 from ..search.padding import without_padding
-from ..search.quality.calibration import Calibration
-from ..search.quality.trials import Trials, run_trials
+from ..search.quality.calibration import Calibration, turn_bar_for
+from ..search.quality.trials import Rehearsal, run_trials
 from ..search.quality.usual import UsualLook
 from ..shapes.enlargement import DEFAULT, shape_space
 from ..shapes.space import ShapeSpace
@@ -138,22 +138,23 @@ class Learner:
             image_count=len(imaged),
             sided=self.is_sided,
             learned=trainer.train(self.random, simulated=not imaged),
-            calibration=Calibration(
-                look, None, recognition_gain=RECOGNITION_GAIN_OF_FEW if self.has_few_subjects else 1
-            ),
+            calibration=Calibration(look, None, recognition_gain=self._recognition_gain),
             profiles=learn_profiles(template, *zip(*imaged, strict=True)) if len(imaged) > 1 else None,
             model_labelled_count=len(drafts),
             lineage=None,
         )
 
-    def trials(self, model: Model, drafts: Sequence[Example], progress: Progress) -> Trials | None:
+    def rehearsal(self, drafts: Sequence[Example], progress: Progress) -> Rehearsal | None:
         """Only labelled scans are a reference. The understudies learn from the `drafts` of other subjects too."""
-        trainer = self._trainer(drafts, progress, model.space)
-        space_without, turn_bar = partial(self._space, drafts), model.calibration.turn_bar
-        return run_trials(trainer, self.examples, space_without, self.is_sided, turn_bar, self.random)
+        trainer, turn_bar = self._trainer(drafts, progress), turn_bar_for(self._recognition_gain)
+        return run_trials(trainer, self.examples, partial(self._space, drafts), self.is_sided, turn_bar, self.random)
 
-    def _trainer(self, drafts: Sequence[Example], progress: Progress, space: ShapeSpace | None = None) -> Trainer:
-        labelled, space = [*self.examples, *self.copies], space or self._space(drafts, set())
+    @property
+    def _recognition_gain(self) -> float:
+        return RECOGNITION_GAIN_OF_FEW if self.has_few_subjects else 1
+
+    def _trainer(self, drafts: Sequence[Example], progress: Progress) -> Trainer:
+        labelled, space = [*self.examples, *self.copies], self._space(drafts, set())
         repeats = max(1, round(LABELLED_SHARE / (1 - LABELLED_SHARE) * len(drafts) / len(labelled)))
         point_features = PointFeatures(self.template, space.mean, self.viewpoint.encoding.codes)
         examples = [*labelled * repeats, *drafts]

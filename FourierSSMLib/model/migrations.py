@@ -52,6 +52,8 @@ def _model_2(tree: Tree) -> Tree:
         "upright_cosine": 0.98,
         "end_cosine": 0.95,
         "band": 2.5,
+        "first_step": None,
+        "sure_enough": None,
         "label_window": 3,
         "vote_blur": 0.5,
         "second_reach": 4,

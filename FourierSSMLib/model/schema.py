@@ -20,6 +20,7 @@ from ..files.schema import (
     many,
     named,
     optional,
+    or_else,
     record,
 )
 from ..geometry.pose import Pose
@@ -106,6 +107,8 @@ ENCODING = record(
     upright_cosine=NUMBER,
     end_cosine=NUMBER,
     band=NUMBER,
+    first_step=or_else(optional(NUMBER), 1.6),
+    sure_enough=or_else(optional(NUMBER), 0.95),
     label_window=WHOLE,
     vote_blur=NUMBER,
     second_reach=NUMBER,

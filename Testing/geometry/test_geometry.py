@@ -11,7 +11,7 @@ from FourierSSMLib.geometry.mesh import Mesh
 from FourierSSMLib.geometry.pose import Pose
 from FourierSSMLib.geometry.resampling import resized
 from FourierSSMLib.geometry.volume import Volume
-from FourierSSMLib.search.learned.pyramid import gather
+from FourierSSMLib.search.learned.pyramid import gather, placed
 from FourierSSMLib.shapes.space import Observations, ShapeSpace
 
 
@@ -44,7 +44,7 @@ def test_gathering_patches_reads_the_nearest_voxels(random):
     origins, offsets = volume.to_world(random.uniform(-2, 12, (50, 3))), random.normal(0, 3, (20, 3))
     axes = Rotation.random(50, rng=random).as_matrix()
     expected = volume.sample(origins[:, None] + offsets @ axes, 0)
-    assert (gather(volume, origins, axes, offsets) == expected).mean() > 0.97
+    assert (gather([volume], placed(origins, axes), offsets) == expected).mean() > 0.97
 
 
 def test_a_finer_grid_keeps_a_ramp_in_its_place(random):

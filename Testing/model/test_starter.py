@@ -15,7 +15,8 @@ from FourierSSMLib.geometry.pose import Pose
 from FourierSSMLib.geometry.volume import Volume, dice
 from FourierSSMLib.model import starters
 from FourierSSMLib.model.starters import STARTERS, model_path
-from FourierSSMLib.search.learned.voxels import Band
+from FourierSSMLib.search.learned.fitting import Fit
+from FourierSSMLib.search.learned.labelling import first_band
 from FourierSSMLib.search.simulation import scan_of
 from FourierSSMLib.search.simulation.scanner import Acquisition
 from FourierSSMLib.search.simulation.tissues import Body
@@ -79,7 +80,7 @@ def test_no_voxel_beyond_a_cut_cap_is_in_question_so_no_lip_can_grow(starter, lo
         viewpoint, points = starter.learned.viewpoint, starter.space.mean
         viewpoint = replace(viewpoint, encoding=replace(viewpoint.encoding, stops_at_caps=stops_at_caps))
         pyramid = viewpoint.pyramid(long_dark_scan[0], starter.template, points, None)
-        band = Band.round(pyramid, starter.point_features, points, Pose.identity(), viewpoint.resolution)
+        band = first_band(pyramid, starter.point_features, Fit(points, Pose.identity()), viewpoint.resolution)
         return band.positions[:, 2].max() - points[:, 2].max()
 
     assert overshoot(stops_at_caps=True) <= 0 < overshoot(stops_at_caps=False)

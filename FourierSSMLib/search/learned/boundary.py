@@ -13,13 +13,13 @@ from .examples import Example, random_motion, varied_axes, wave_field
 from .network import Batch, Network, train_network
 from .patches import Patch, lattice, surface_axes
 from .point_features import PointFeatures
-from .pyramid import Pyramid, gather
+from .pyramid import Pyramid, gather, placed
 
 STEPS = np.linspace(-1, 1, 12)
 """A new stage's `steps`."""
-HIDDEN = (224, 64)
-"""Units in each hidden layer. More gained nothing on held-out cases."""
-DRAW_POINTS = 600
+HIDDEN = (176, 48)
+"""Units in each hidden layer. More gained little on held-out cases."""
+DRAW_POINTS = 900
 """Samples from each made-up fit: few enough that a batch mixes many fits."""
 MADE_UP_SHAPES = 100
 FIT_ERRORS = (0.15, 0.5)
@@ -48,7 +48,7 @@ class BoundaryStage:
     ) -> Observations:
         """Where the boundary lies at some of a fit's points, which are in the frame."""
         here, axes, context = _surroundings(pyramid, point_features, points, pose, index, self.reach, None)
-        features = self.patch.features(pyramid, pose.to_world(here), axes @ pose.axes, None, *context)
+        features = self.patch.features(pyramid, placed(pose.to_world(here), pose.turned(axes)), None, *context)
         beyond = self.network.probabilities(features).astype(float)
         step = self.steps[1] - self.steps[0]
         move = step * (beyond.sum(1) - len(self.steps) / 2)
@@ -136,17 +136,16 @@ def _draw(
     index = random.choice(usable, DRAW_POINTS) if len(usable) else usable
     points, axes, context = _surroundings(pyramid, point_features, points, pose, index, reach, random)
     expected = np.einsum("ni,ni->n", shape.points[index] - points, axes[:, 0])
-    axes = varied_axes(axes, pyramid.slices, random) @ pose.axes
-    origins = pose.to_world(points)
+    places = placed(pose.to_world(points), pose.turned(varied_axes(axes, pyramid.slices, random)))
 
     ray = RAY * reach
-    labels = gather(example.smooth_labels, origins, axes, lattice(ray, [0], [0]))
-    inside = template.membership[template.owner[index, None], labels]
+    labels = gather([example.smooth_labels], places, np.outer(ray, [1, 0, 0]))
+    inside = template.membership.take(labels + template.owner[index, None] * template.membership.shape[1])
     exits, between = inside[:, :-1] & ~inside[:, 1:], (ray[1:] + ray[:-1]) / 2
     nearest = np.where(exits, abs(between - expected[:, None]), np.inf).argmin(1)
     # Where the labels show no edge, as beyond the scan, the corresponding point still says how far to go.
     distance = np.where(exits.any(1), between[nearest], expected)
-    features = patch.features(pyramid, origins, axes, random, *context)
+    features = patch.features(pyramid, places, random, *context)
     return features, distance[:, None] > STEPS * reach
 
 

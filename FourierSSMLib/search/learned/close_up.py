@@ -38,9 +38,9 @@ class CloseUp:
         grid = band_grid(pyramid, places, resolution)
         shares = [interpolated(share, grid) for share in group.shares]
         background = grid.with_voxels(255 - np.sum([share.voxels for share in shares], 0))
-        band = Band.round(
-            pyramid, point_features, group.points, group.pose, resolution, likeliest([background, *shares])
-        )
+        painted = likeliest([background, *shares])
+        doubtful = interpolated(group.mask, grid).voxels > 0 if encoding.sure_enough else True
+        band = Band.round(pyramid, point_features, group.points, group.pose, resolution, grid, painted, doubtful)
         return replace(band, shares=group.shares).only(own)
 
     def refined(self, labels: Volume, group: Band, network: Network, point_features: PointFeatures) -> Volume:

@@ -12,6 +12,7 @@ TONE_CURVES = 32
 """Made up for each draw of training patches."""
 TONE_KNOTS, TONE_BEND = 6, 0.4
 """Of each curve, and the standard deviation of the log of its slope between them."""
+BETWEEN_KNOTS = np.maximum(1 - abs(np.linspace(0, TONE_KNOTS - 1, 256) - np.arange(TONE_KNOTS)[:, None]), 0)
 TONE_GAIN, TONE_OFFSET = 0.15, 0.07
 """Standard deviations: of the log of a curve's gain, and of its black level as a share of the tissue's range."""
 SHADED, SHADE = 0.15, (0.3, 0.7)
@@ -43,7 +44,11 @@ class Compander:
             return values
         values -= np.float32(self.centre)
         values /= np.float32(self.knee)
-        return np.arcsinh(values, out=values)
+        sizes = values * values  # numpy's own arcsinh takes four times as long on most processors
+        sizes += 1
+        np.sqrt(sizes, out=sizes)
+        sizes += abs(values)
+        return np.copysign(np.log(sizes, out=sizes), values, out=values)
 
     def expanded(self, values: np.ndarray) -> np.ndarray:
         return values if self.knee is None else np.float32(self.knee) * np.sinh(values) + np.float32(self.centre)
@@ -137,7 +142,7 @@ class GreyMapping:
         mean = grey @ np.full((grey.shape[1], 1), 1 / grey.shape[1], np.float32)
         grey -= mean
         spread = np.sqrt(np.einsum("nk,nk->n", grey, grey) / grey.shape[1])[:, None]
-        grey /= spread + self.contrast_floor
+        grey *= 1 / (spread + self.contrast_floor)
         return [
             grey,
             *(gain * part - self.summary_offset for gain, part in zip(self.summary_gains, (mean, spread), strict=True)),
@@ -148,16 +153,19 @@ class GreyMapping:
         """As float32, with the tissue from about 0 to 1."""
         low, high = self.tissue_bytes
         if random is None:
-            return ((np.arange(256, dtype=np.float32) - low) / (high - low)).take(patches)
+            tones = patches.astype(np.float32)
+            tones -= low
+            tones *= np.float32(1 / (high - low))
+            return tones
         knots = np.cumsum(np.exp(random.normal(0, self.variation * TONE_BEND, (TONE_CURVES, TONE_KNOTS))), 1)
-        curves = knots @ np.maximum(1 - abs(np.linspace(0, TONE_KNOTS - 1, 256) - np.arange(TONE_KNOTS)[:, None]), 0)
+        curves = knots @ BETWEEN_KNOTS
         curves = (curves - curves[:, [low]]) / (curves[:, [high]] - curves[:, [low]])
         shade = np.where(
             random.random(TONE_CURVES) < self.variation**2 * SHADED, random.uniform(*SHADE, TONE_CURVES), 1
         )
         gains = shade * np.exp(random.normal(0, self.variation * TONE_GAIN, TONE_CURVES))
         curves = gains[:, None] * (curves + random.normal(0, self.variation * TONE_OFFSET, (TONE_CURVES, 1)))
-        return curves.astype(np.float32).take(patches + (np.arange(len(patches)) % TONE_CURVES * 256)[:, None])
+        return curves.astype(np.float32).take(patches.T + np.arange(len(patches)) % TONE_CURVES * 256, mode="clip").T
 
 
 @dataclass(frozen=True)
@@ -209,6 +217,10 @@ class Encoding:
     """On separate slices, a normal nearer than this to upward is searched across them, and any other within one."""
     band: float = 2.5
     """How far from a surface voxels are in question."""
+    first_step: float | None = 1.6
+    """Between the voxels of the first pass, which need only show the second where to look. None for every voxel."""
+    sure_enough: float | None = 0.95
+    """The second pass leaves out the voxels to which the first gave this probability. None leaves out none."""
     label_window: int = 3
     """Voxels over which a fit's painted labels are averaged, to hide their steps."""
     vote_blur: float = 0.5

@@ -16,14 +16,14 @@ from .examples import Example, random_motion, random_stretches
 from .network import Batch, Network, train_network
 from .patches import Patch, lattice
 from .point_features import PointFeatures
-from .pyramid import Pyramid
+from .pyramid import Pyramid, placed
 
 HIDDEN = (160, 64)
 DEPTHS = np.array([0, 0.25, 0.5])
 """Radii of the shape. Only the first is asked later, but learning the others makes use of the slices well within."""
 PLACES = 7
 """Along each axis, of the patches that are asked about one slice."""
-DRAW_SLICES, DRAW_PLACES = 8, 40
+DRAW_SLICES, DRAW_PLACES = 4, 100
 NEAR_END = 0.7
 """In radii: the slices within an end that it is contrasted with."""
 BEYOND_SHARE = 0.35
@@ -68,9 +68,9 @@ def _features(
     if random is not None:
         stretches = random_stretches(random, len(places), pyramid.slices)
         stretches[random.random(len(places)) < ALONE_SHARE, 2] = 0
-        axes = stretches @ axes
+        axes = pose.turned(stretches)
     return patch.features(
-        pyramid, pose.to_world(places), axes, random, point_features.position_code(places * [1, 1, 0])
+        pyramid, placed(pose.to_world(places), axes), random, point_features.position_code(places * [1, 1, 0])
     )
 
 

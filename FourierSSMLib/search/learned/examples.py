@@ -69,7 +69,7 @@ def wave_field(random: np.random.Generator, wavelength: float) -> Callable[[np.n
 def random_stretches(random: np.random.Generator, count: int, slices: Slices) -> np.ndarray:
     """(count, 3, 3) to apply to patches' axes: the same as seeing slightly different anatomies."""
     growths, shears = np.exp(random.normal(0, GROWTH, (STRETCHES, 1, 1))), random.normal(0, SHEAR, (STRETCHES, 3, 3))
-    return slices.allowed_stretches(np.eye(3) * growths + shears)[np.arange(count) % STRETCHES]
+    return np.resize(slices.allowed_stretches(np.eye(3) * growths + shears), (count, 3, 3))
 
 
 def varied_axes(axes: np.ndarray, slices: Slices, random: np.random.Generator) -> np.ndarray:

@@ -48,11 +48,12 @@ def fit_learned(
     space: ShapeSpace,
     fit: Fit,
     free: bool = False,
+    repeats: int = REPEATS,
 ) -> Fit:
     """Run the stages, coarse to fine. With `free`, the surface may leave the shape space after each projection."""
     template = point_features.template
     for stage in stages:
-        for repeat in range(REPEATS):
+        for repeat in range(repeats):
             index = np.flatnonzero(~template.cut_cap & pyramid.searchable(fit.pose.to_world(fit.points)))
             if not free:
                 index = index[_some(index, len(fit.points), repeat)]

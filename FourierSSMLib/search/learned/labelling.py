@@ -1,6 +1,7 @@
 """From the last pass's probabilities to clean labels, and from those back to corresponding points."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from .patches import lattice
 from .point_features import PointFeatures
 from .pyramid import Pyramid
 from .survey import Survey
-from .voxels import Band, VoxelClassifier, band_grid
+from .voxels import Band, VoxelClassifier, band_grid, first_grid
 
 LARGEST_HOLE = 0.004
 """As a share of the background round the structures."""
@@ -29,13 +30,15 @@ OWN_WEIGHT = 3
 
 def predict(classifier: VoxelClassifier, band: Band, point_features: PointFeatures) -> list[Volume]:
     """The probability of background, then of each structure, over the band's whole grid; lightly smoothed."""
-    grid, blur = band.painted, band.pyramid.encoding.vote_blur * classifier.window.resolution
+    grid, painted, blur = band.grid, band.painted, band.pyramid.encoding.vote_blur * classifier.window.resolution
     columns = classifier.probabilities(band, point_features).T
 
     def map_of(label: int) -> Volume:
-        voxels = (grid.voxels == label).astype(np.float32)
-        voxels.reshape(-1)[band.flat_index] = columns[label]
-        return grid.with_voxels(blurred(grid.with_voxels(voxels), blur, grid.thick_axis))
+        votes = painted.with_voxels((painted.voxels == label).astype(np.float32))
+        votes.voxels.reshape(-1)[band.flat_index] = columns[label]
+        if painted.voxels.shape != grid.voxels.shape:
+            return interpolated(votes, grid)
+        return grid.with_voxels(blurred(votes, blur, grid.thick_axis))
 
     return on_spare_cores(map_of, range(len(columns)))
 
@@ -77,7 +80,7 @@ def decided(maps: list[Volume], scan: Volume, slices: Slices) -> Volume:
     if part.voxels.shape != maps[0].voxels.shape:
         maps = [interpolated(one, part) for one in maps]
     probabilities = np.stack([one.voxels for one in maps])
-    labels = probabilities.argmax(0).astype(np.uint8)
+    labels = likeliest(maps).voxels
     # Where two structures split the vote, background must not win between them.
     doubtful = (labels == 0) & (probabilities[0] < 0.5)
     labels[doubtful] = probabilities[1:, doubtful].argmax(0) + 1
@@ -121,7 +124,8 @@ def first_band(pyramid: Pyramid, point_features: PointFeatures, fit: Fit, resolu
     """The band round a fit's surfaces, on a grid that also holds what its survey is sure of."""
     template, world = point_features.template, fit.pose.to_world(fit.points)
     grid = band_grid(pyramid, np.vstack([world, fit.survey.sure_places]) if fit.survey else world, resolution)
-    band = Band.round(pyramid, point_features, fit.points, fit.pose, resolution, template.labels(world, grid))
+    painted = template.labels(world, first_grid(pyramid, grid, resolution))
+    band = Band.round(pyramid, point_features, fit.points, fit.pose, resolution, grid, painted)
     return band.first(len(template.structures))
 
 
@@ -129,8 +133,16 @@ def second_band(
     band: Band, maps: list[Volume], survey: Survey | None, point_features: PointFeatures, resolution: float
 ) -> Band:
     """The band round the surfaces that a first pass found. With a survey, round what the two say together."""
-    encoding = band.pyramid.encoding
-    points = snapped(band, maps, point_features.template, encoding.second_reach * resolution)
-    maps = survey.blended(maps, band.mask, encoding.opinion_share) if survey else maps
-    painted = likeliest(maps) if survey else None
-    return Band.round(band.pyramid, point_features, points, band.pose, resolution, painted).after(maps)
+    pyramid, encoding, template = band.pyramid, band.pyramid.encoding, point_features.template
+    points, asked = snapped(band, maps, template, encoding.second_reach * resolution), band.mask
+    if survey:
+        maps = survey.blended(maps, asked, encoding.opinion_share)
+        grid, painted = band.grid, likeliest(maps)
+    else:
+        grid = band_grid(pyramid, band.pose.to_world(points), resolution)
+        painted = template.labels(band.pose.to_world(points), grid)
+    doubtful: np.ndarray | bool = True
+    if survey and encoding.sure_enough and pyramid.slices.trusts_sure_voxels:
+        surest = reduce(np.maximum, (one.voxels for one in maps))
+        doubtful = (surest < encoding.sure_enough) | (asked.resampled(grid).voxels == 0)
+    return Band.round(pyramid, point_features, points, band.pose, resolution, grid, painted, doubtful).after(maps)

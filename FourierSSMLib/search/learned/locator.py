@@ -16,20 +16,20 @@ from .examples import Example, random_motion, random_stretches
 from .network import Batch, Network, train_network
 from .patches import lattice
 from .point_features import PointFeatures
-from .pyramid import as_bytes, gather
+from .pyramid import as_bytes, gather, placed, side_by_side
 
 CELLS_PER_RADIUS = 3.2
 """This gives a compact shape some 200 parts: enough for a pose, and each large enough to recognise."""
 CELLS_PER_FIELD, LEAST_CELL_VOXELS = 22, 2.5
 """A small structure in a large or coarse scan is found by its surroundings, so these bound a cell from below."""
-DRAW_POINTS = 150
+DRAW_POINTS = 220
 """Samples near the anatomy from each draw of a scan, with half as many from anywhere in it."""
 CLOSE_DRAWS = 0.4
 """The share of draws from a close look. The others, from whole scans, show more of what is not the anatomy."""
 WRONG_SCALES = (0.45, 2.2)
 PROBE_SPACING = 1.3
 """Cells between the patches that are tried: about a dozen still fall on the anatomy's every side."""
-PROBES_AT_ONCE, VOTERS = 4096, 400
+PROBES_AT_ONCE, VOTERS = 1500, 400
 """To bound memory, and the surest patches, which alone vote."""
 SPENT = 0.01
 """A vote that gave a peak more than this share of its weight goes to no other peak."""
@@ -127,8 +127,8 @@ class Locator:
         return self.overview.of(scan, self.cell)
 
     def _probabilities(self, picture: Volume, places: np.ndarray, axes: np.ndarray) -> np.ndarray:
-        patches = gather(picture, places, axes, self.overview.pattern * self.cell)
-        return self.network.probabilities(np.hstack(self.overview.grey.columns(patches, None)))[:, 1:]
+        patches = gather([picture], placed(places, axes), self.overview.pattern * self.cell)
+        return self.network.probabilities(side_by_side(self.overview.grey.columns(patches, None)))[:, 1:]
 
     def peaks(self, picture: Volume, axes: np.ndarray, count: int = 3) -> list[Detection]:
         """The origins with the most votes, for one orientation. Their scores compare only with each other's."""
@@ -208,10 +208,10 @@ def train_locator(
             turn *= 1 - 2.0 * np.unpackbits(np.uint8(random.integers(1, 8)))[-3:, None]
         elif fault == "scaled":
             turn *= random.choice(WRONG_SCALES)
-        grey = gather(picture, spots, turn @ pose.axes, overview.pattern * cell)
+        grey = gather([picture], placed(spots, pose.turned(turn)), overview.pattern * cell)
         if fault == "negative":
             grey = (sum(overview.grey.tissue_bytes) - grey.astype(int)).clip(0)
-        return np.hstack(overview.grey.columns(grey, random)), targets
+        return side_by_side(overview.grey.columns(grey, random)), targets
 
     network = train_network(
         one, len(examples), samples, recipe.hidden, random, len(parts) + 1, start.network if start else None

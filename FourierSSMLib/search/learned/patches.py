@@ -9,7 +9,7 @@ import numpy as np
 from ...geometry.mesh import unit
 from ...geometry.pose import Pose
 from .encoding import Likeness
-from .pyramid import Pyramid, gather
+from .pyramid import Pyramid, gather, side_by_side
 
 
 def lattice(*axes: np.ndarray | Sequence[float]) -> np.ndarray:
@@ -25,8 +25,7 @@ class Patch:
     def features(
         self,
         pyramid: Pyramid,
-        origins: np.ndarray,
-        axes: np.ndarray,
+        places: np.ndarray,
         random: np.random.Generator | None,
         *further: np.ndarray,
     ) -> np.ndarray:
@@ -35,10 +34,10 @@ class Patch:
         With `random`, the grey values are as another scan might show them.
         """
         pairs = zip(pyramid.levels, self.offsets, strict=True)
-        grey = np.hstack([gather(level, origins, axes, offsets) for level, offsets in pairs if len(offsets)])
+        grey = side_by_side((gather([level], places, offsets) for level, offsets in pairs if len(offsets)), np.uint8)
         columns = pyramid.encoding.grey.columns(grey, random, self.likeness)
         units = [] if pyramid.is_hounsfield is None else [np.full((len(grey), 1), pyramid.is_hounsfield)]
-        return np.hstack([*columns, *further, *units], dtype=np.float32)
+        return side_by_side([*columns, *further, *units])
 
 
 def upright(pyramid: Pyramid, pose: Pose) -> np.ndarray:

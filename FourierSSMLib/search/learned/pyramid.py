@@ -1,5 +1,6 @@
 """The image pyramid: a scan made ready for sampling patches quickly."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from ...geometry.volume import Volume
 from ..slices import NEAREST, Slices
 from .encoding import CALIBRATED_VARIATION, Encoding
 
-CACHED_SAMPLES = 40_000
+CACHED_SAMPLES = 24_000
 """Gathered at once: so many stay in the processor's cache."""
 CLICK_SHAKE = 0.3
 """In training, the standard deviation of an end click, in the coarsest voxels."""
@@ -19,26 +20,49 @@ def as_bytes(volume: Volume) -> Volume:
     return volume.with_voxels(volume.voxels.astype(np.uint8, order="C"))
 
 
-def gather(volume: Volume, origins: np.ndarray, axes: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """(n, k): the voxel nearest to each origin (n, 3) plus each offset (k, 3) along its axes, (n, 3, 3) or (3, 3).
+def placed(origins: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """Where patches lie, (4, n, 3) in LPS: their axes, (n, 3, 3) or the same (3, 3) for all, then their origins."""
+    places = np.empty((4, len(origins), 3), np.float32)
+    places[:3], places[3] = axes.reshape(-1, 3, 3).swapaxes(0, 1), origins
+    return places
 
-    Beyond the grid, the edge's value.
+
+def gather(volumes: Sequence[Volume], places: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """(n, v * k): from each of some volumes on one grid, the voxel nearest to each offset (k, 3) from each place.
+
+    Beyond the grid, the edge's value. Like all features it is stored column by column, which numpy is quickest with.
     """
-    frames = np.empty((3, len(origins), 4), np.float32)
-    steps = axes.reshape(-1, 3) @ np.linalg.inv(volume.affine[:3, :3]).T
-    frames[..., :3] = steps.T.reshape(3, -1, 3)
-    frames[..., 3] = volume.to_index(origins).T + NEAREST
-    pattern = np.vstack([offsets.T, np.ones(len(offsets))], dtype=np.float32)
-    values = np.empty((len(origins), len(offsets)), volume.voxels.dtype)
-    rows = max(1, CACHED_SAMPLES // len(offsets))
-    for start in range(0, len(origins), rows):
-        flat = np.zeros(values[start : start + rows].shape, np.int32)
-        for frame, size in zip(frames[:, start : start + rows], volume.voxels.shape, strict=True):
-            index = frame @ pattern
-            flat *= size
-            flat += index.clip(0, size - 1, out=index).astype(np.int32)
-        volume.voxels.take(flat, out=values[start : start + rows], mode="clip")
-    return values
+    grid, count = volumes[0], places.shape[1]
+    to_index = grid.inverse[:3].astype(np.float32)
+    frames = (to_index[:, :3] @ places.reshape(-1, 3).T).reshape(3, 4, count)
+    frames[:, 3] += to_index[:, 3:] + NEAREST
+    pattern = np.ones((len(offsets), 4), np.float32)
+    pattern[:, :3] = offsets
+    values = np.empty((len(volumes), len(offsets), count), grid.voxels.dtype)
+    step = max(1, CACHED_SAMPLES // max(count, 1))
+    for rows in (slice(start, start + step) for start in range(0, len(offsets), step)):
+        flat = _voxel_numbers(pattern[rows] @ frames, grid.voxels.shape)
+        for volume, own in zip(volumes, values, strict=True):
+            volume.voxels.take(flat, out=own[rows], mode="clip")
+    return values.reshape(len(volumes) * len(offsets), count).T
+
+
+def _voxel_numbers(index: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """In the flattened array, for indices (3, ...) that are yet to be rounded down."""
+    for line, size in zip(index, shape, strict=True):
+        line.clip(np.float32(0), np.float32(size - 1), out=line)
+    flat, *others = index.astype(np.int32)
+    for line, size in zip(others, shape[1:], strict=True):
+        flat *= size
+        flat += line
+    return flat.astype(np.intp)
+
+
+def side_by_side(parts: Iterable[np.ndarray], dtype: type = np.float32) -> np.ndarray:
+    """`numpy.hstack`, stored column by column."""
+    columns = [part.T for part in parts]
+    joined: np.ndarray = np.empty((sum(map(len, columns)), columns[0].shape[1]), dtype)
+    return np.concatenate(columns, out=joined).T
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from .examples import Example, random_motion, random_stretches
 from .network import Batch, Network, train_network
 from .patches import Patch, lattice
 from .point_features import PointFeatures
-from .pyramid import Pyramid
+from .pyramid import Pyramid, placed
 
 HIDDEN = (160, 64)
 RELIT_GAIN = 2.2
@@ -34,13 +34,13 @@ LEVEL_PER_SHELL = 0.35
 """A shell is read from the pyramid's level whose voxels are nearest to this share of its radius."""
 BOX_MARGIN = 0.25
 """Round a structure, as a share of its size: where a part that the fit lost would be."""
-DRAW_POINTS = 300
+DRAW_POINTS = 450
 """From each draw of a scan: so many anywhere in the structures' boxes, and as many near their surfaces."""
 SURFACE_SPREAD = 3
 """In units of the resolution: how near."""
 POSE_ERROR = 0.07
 """Radians, and radii of the shape, by which a fit's pose is made wrong in training."""
-POINTS_AT_ONCE = 4096
+POINTS_AT_ONCE = 1500
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,10 @@ def _features(
     positions: np.ndarray,
     random: np.random.Generator | None,
 ) -> np.ndarray:
-    axes = pose.axes if random is None else random_stretches(random, len(positions), pyramid.slices) @ pose.axes
-    return patch.features(pyramid, pose.to_world(positions), axes, random, point_features.position_code(positions))
+    axes = pose.axes if random is None else pose.turned(random_stretches(random, len(positions), pyramid.slices))
+    return patch.features(
+        pyramid, placed(pose.to_world(positions), axes), random, point_features.position_code(positions)
+    )
 
 
 def _patch(radius: float, resolution: float, levels: np.ndarray) -> Patch:
@@ -105,6 +107,10 @@ def train_region(
     patch = start.patch if start else _patch(point_features.radius, resolution, levels)
     shells = list(map(template.members, range(len(template.structures))))
     trees = [None if example.doubted is None else KDTree(example.shape.points) for example in examples]
+    all_boxes = [
+        np.array([box_round(np.r_[example.shape.points[shell], point_features.mean[shell]]) for shell in shells])
+        for example in examples
+    ]
 
     def draw(number: int) -> Batch:
         example, emptied = (
@@ -114,7 +120,7 @@ def train_region(
         if emptied and random.random() < EMPTIED_SHARE:
             example = emptied[random.integers(len(emptied))]
         pyramid, points = example.pyramids[random.integers(len(example.pyramids))], example.shape.points
-        boxes = np.array([box_round(np.r_[points[shell], point_features.mean[shell]]) for shell in shells])
+        boxes = all_boxes[number]
         anywhere = random.uniform(*boxes[random.integers(len(boxes), size=DRAW_POINTS)].swapaxes(0, 1))
         near = random.normal(random.choice(points, DRAW_POINTS), SURFACE_SPREAD * resolution)
         places = np.r_[anywhere, near]

@@ -53,13 +53,14 @@ class Survey:
         pose: Pose,
         resolution: float,
         pointers: Sequence[Pointer] = (),
+        care: float = 1,
     ) -> "Survey":
-        """Round a fit's points, which are in the frame."""
+        """Round a fit's points, which are in the frame. `care` is the share of the usual probes."""
         template = point_features.template
         shells = list(map(template.members, range(len(template.structures))))
         boxes = np.array([box_round(np.r_[points[shell], point_features.mean[shell]]) for shell in shells])
         corners = pose.to_world(np.vstack([lattice(*box.T) for box in boxes]))
-        count = PROBES + PROBES_PER_BODY * len(template.separate_bodies)
+        count = int(care * (PROBES + PROBES_PER_BODY * len(template.separate_bodies)))
         grid = _grid(pyramid.scan.cropped(pyramid.scan.window(corners, 0)), count, FINEST_STEP * resolution)
         places = pose.to_frame(grid.to_world(np.argwhere(grid.voxels == 0)))
         asked, probabilities = in_boxes(places, boxes), np.zeros((len(shells) + 1, len(places)), np.float32)

@@ -28,11 +28,11 @@ from .search import COARSE_STAGES, LearnedSearch, Viewpoint, first_guess
 from .survey import Survey
 from .voxels import Band, Lesson, VoxelClassifier, Window, train_classifier
 
-STAGE_SAMPLES = (1_400_000, 1_500_000, 1_300_000)
-LOCATOR_SAMPLES = 1_100_000
-END_SAMPLES = 500_000
-REGION_SAMPLES = 1_700_000
-PASS_SAMPLES = (1_500_000, 1_700_000)
+STAGE_SAMPLES = (1_000_000, 900_000, 800_000)
+LOCATOR_SAMPLES = 900_000
+END_SAMPLES = 400_000
+REGION_SAMPLES = 1_300_000
+PASS_SAMPLES = (900_000, 1_300_000)
 TYPICAL_CASES = 30
 """The number of scans that those counts are for."""
 BAND_VOXELS = 2e6
@@ -52,6 +52,8 @@ FIRST_PASS_ERRORS = (0.3, 1.5)
 """Of the fits that the first voxel pass learns from, in units of the resolution."""
 PRACTICE_TURN, PRACTICE_SHIFT = 0.08, 0.06
 """Of a practice fit's start, in radians and radii."""
+PRACTICE_CARE = 0.35
+"""The share of the usual probes that its survey has."""
 PRACTICE_RIPPLE, RIPPLE_LENGTH = 1.4, 0.8
 """The most that a practice fit is spoilt, in units of the resolution, and over what length in radii."""
 RELIT_BANDS_GAIN = 3
@@ -193,7 +195,9 @@ class Trainer:
         for example, pyramid in self._shown:
             truth, error = self.space.project(example.shape.points), resolution * random.uniform(*FIRST_PASS_ERRORS)
             points = wrong_fit(truth, self.space.sample(random), self.point_features, error, pyramid.slices, random)
-            lessons.append(self._lesson(self._band(pyramid, Fit(points, example.shape.pose), random), example, window))
+            band = self._band(pyramid, Fit(points, example.shape.pose), random)
+            # Its voxels lie between the scan's own.
+            lessons.append(self._lesson(band, replace(example, labels=example.smooth_labels), window))
         return VoxelClassifier(
             window,
             train_classifier(
@@ -215,9 +219,9 @@ class Trainer:
         shift = PRACTICE_SHIFT * point_features.radius
         slip = random_motion(random, point_features.centre, PRACTICE_TURN, shift, pyramid.slices)
         fit = first_guess(pyramid, point_features, example.shape.pose.after(slip))
-        fit = fit_learned(stages[:COARSE_STAGES], pyramid, point_features, self.space, fit)
-        survey = Survey.of(region, pyramid, point_features, fit.points, fit.pose, resolution)
-        fit = fit_learned(stages[COARSE_STAGES:], pyramid, point_features, self.space, fit, free=True)
+        fit = fit_learned(stages[:COARSE_STAGES], pyramid, point_features, self.space, fit, repeats=1)
+        survey = Survey.of(region, pyramid, point_features, fit.points, fit.pose, resolution, care=PRACTICE_CARE)
+        fit = fit_learned(stages[COARSE_STAGES:], pyramid, point_features, self.space, fit, free=True, repeats=1)
         band = self._band(pyramid, Fit(self._spoilt(fit.points, random), fit.pose, survey=survey), random)
         band = second_band(band, predict(first, band, point_features), survey, point_features, resolution)
         lessons = [self._lesson(band, example, first.window)]

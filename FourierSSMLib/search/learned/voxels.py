@@ -13,20 +13,20 @@ from scipy.spatial import KDTree
 from ...core.parallel import MOST_THREADS, on_spare_cores
 from ...geometry.mesh import Mesh
 from ...geometry.pose import Pose
-from ...geometry.resampling import resized
+from ...geometry.resampling import coarser_grid, resized
 from ...geometry.volume import Volume
 from .examples import varied_axes
 from .network import Batch, Network, train_network
 from .patches import Patch, lattice, surface_axes, upright
 from .point_features import PointFeatures
-from .pyramid import Pyramid, as_bytes, gather
+from .pyramid import Pyramid, as_bytes, gather, placed
 
 HIDDEN = (160, 48)
-DRAW_VOXELS = 800
+DRAW_VOXELS = 1000
 """Samples from each band at a time: few enough that a batch mixes many scans."""
 SIZE_DISCOUNT = 0.3
 """A voxel's chance of being drawn falls as this power of the number round its body."""
-VOXELS_AT_ONCE = 2048
+VOXELS_AT_ONCE = 1500
 FINEST_VOXEL = 0.5
 """In cubes of the resolution. Voxels any smaller are decided on a coarser grid, since they add only time."""
 
@@ -41,14 +41,34 @@ def band_grid(pyramid: Pyramid, places: np.ndarray, resolution: float) -> Volume
     )
 
 
+def first_grid(pyramid: Pyramid, grid: Volume, resolution: float) -> Volume:
+    """Where the first pass looks, within a `band_grid`."""
+    step = pyramid.encoding.first_step
+    return coarser_grid(grid, pyramid.slices.spacing(grid, step * resolution, 1)) if step else grid
+
+
+def _differs_within(labels: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """Whether a window of this size round each voxel holds two labels. Shifts beat scipy's filters tenfold."""
+    low, high = labels.copy(), labels.copy()
+    for axis, width in enumerate(size.tolist()):
+        for extreme, own in ((np.minimum, low), (np.maximum, high)):
+            lines = np.moveaxis(own, axis, 0)
+            was = lines.copy("K")
+            for shift in range(1, width // 2 + 1):
+                extreme(lines[shift:], was[:-shift], out=lines[shift:])
+                extreme(lines[:-shift], was[shift:], out=lines[:-shift])
+    return low != high
+
+
 @dataclass(frozen=True)
 class Band:
     """The voxels near a fit's surfaces, and what the fit says about them."""
 
     pyramid: Pyramid
     pose: Pose
+    grid: Volume
     painted: Volume
-    """The labels so far, on the grid where voxels are decided."""
+    """The labels so far, on the grid or a coarser one: its voxels are the ones in question."""
     shares: tuple[Volume, ...]
     """For each structure, how much of each voxel's neighbourhood it holds, as bytes."""
     flat_index: np.ndarray
@@ -59,6 +79,8 @@ class Band:
     points: np.ndarray
     axes: np.ndarray
     """(p, 3, 3) at the fit's points."""
+    planes: np.ndarray
+    """(p, 4, s): for each point, the tangent plane of each shell where it is nearest, as a normal and a distance."""
 
     @classmethod
     def round(
@@ -68,21 +90,19 @@ class Band:
         points: np.ndarray,
         pose: Pose,
         resolution: float,
-        painted: Volume | None = None,
+        grid: Volume,
+        painted: Volume,
+        among: np.ndarray | bool = True,
     ) -> "Band":
-        """Round a fit's surfaces, or else round the edges of `painted`."""
-        template, width = point_features.template, pyramid.encoding.band
-        if painted is None:
-            painted = template.labels(pose.to_world(points), band_grid(pyramid, pose.to_world(points), resolution))
-        grid = painted
-        size = 2 * np.maximum(1, np.round(width * resolution / grid.spacing).astype(int)) + 1
-        in_plane = np.where(np.arange(3) == grid.thick_axis, 1, size)
-        near = ndimage.maximum_filter(painted.voxels, in_plane) != ndimage.minimum_filter(painted.voxels, in_plane)
+        """Round the edges of `painted`, and only `among` some of its voxels."""
+        template, width, labels = point_features.template, pyramid.encoding.band, painted.voxels
+        size = 2 * np.maximum(1, np.round(width * resolution / painted.spacing).astype(int)) + 1
+        near = _differs_within(labels, np.where(np.arange(3) == grid.thick_axis, 1, size))
         if grid.thick_axis is not None:
-            across = np.where(np.arange(3) == grid.thick_axis, 3, 1)
-            near |= ndimage.maximum_filter(painted.voxels, across) != ndimage.minimum_filter(painted.voxels, across)
+            near |= _differs_within(labels, np.where(np.arange(3) == grid.thick_axis, 3, 1))
+        near &= among
         flat_index = np.flatnonzero(near)
-        positions = pose.to_frame(grid.to_world(np.stack(np.unravel_index(flat_index, near.shape), 1)))
+        positions = pose.to_frame(painted.to_world(np.stack(np.unravel_index(flat_index, near.shape), 1)))
         axes = surface_axes(Mesh(points, template.faces).normals, pyramid, pose)
         candidates = pyramid.slices.deciding_points(axes[:, 0], upright(pyramid, pose))
         tree, parts = KDTree(points[candidates], balanced_tree=False), np.array_split(positions, MOST_THREADS)
@@ -92,7 +112,11 @@ class Band:
             kept &= (template.owner[nearest] != structure) | template.short_of_cut_caps(
                 points, structure, positions[:, 2]
             )
-        return cls(pyramid, pose, painted, (), flat_index[kept], positions[kept], nearest[kept], points, axes)
+        tangents = np.c_[axes[:, 0], np.einsum("pi,pi->p", points, axes[:, 0])].astype(np.float32)
+        planes = np.ascontiguousarray(tangents[point_features.opposite].swapaxes(1, 2))
+        return cls(
+            pyramid, pose, grid, painted, (), flat_index[kept], positions[kept], nearest[kept], points, axes, planes
+        )
 
     @property
     def mask(self) -> Volume:
@@ -102,10 +126,10 @@ class Band:
 
     def first(self, structures: int) -> "Band":
         """This band, told only where the fit is."""
-        grid = self.painted
-        masks = ((grid.voxels == label + 1) * np.uint8(255) for label in range(structures))
-        smooth = np.where(np.arange(3) == grid.thick_axis, 1, self.pyramid.encoding.label_window)
-        return replace(self, shares=tuple(grid.with_voxels(ndimage.uniform_filter(mask, smooth)) for mask in masks))
+        masks = ((self.painted.voxels == label + 1) * np.uint8(255) for label in range(structures))
+        smooth = np.where(np.arange(3) == self.grid.thick_axis, 1, self.pyramid.encoding.label_window)
+        shares = (self.painted.with_voxels(ndimage.uniform_filter(mask, smooth)) for mask in masks)
+        return replace(self, shares=tuple(shares))
 
     def only(self, kept: np.ndarray) -> "Band":
         """The voxels whose nearest point is among those `kept`, (p,) booleans."""
@@ -151,15 +175,16 @@ class Window:
     ) -> np.ndarray:
         """For some of a band's voxels; with `random`, as they might be in another scan."""
         positions, nearest, pyramid = band.positions[rows], band.nearest[rows], band.pyramid
-        axes, shells = band.axes[nearest], point_features.opposite[nearest]
-        depths = np.einsum("nsi,nsi->ns", positions[:, None] - band.points[shells], band.axes[shells, 0])
+        axes, planes = band.axes.take(nearest, 0), band.planes.take(nearest, 0)
+        depths = sum(planes[:, axis] * positions[:, [axis]] for axis in range(3)) - planes[:, 3]
         origins, codes = band.pose.to_world(positions), point_features.codes_of(nearest, random)
         facts = [pyramid.encoding.codes.depths(depths, self.resolution), codes]
-        facts.append(pyramid.click_features(origins, axes[:, 0] @ band.pose.axes, random))
-        axes = (axes if random is None else varied_axes(axes, pyramid.slices, random)) @ band.pose.axes
-        gain = np.float32(1 / pyramid.encoding.codes.label_unit)
-        facts += [gather(share, origins, axes, self.cross) * gain for share in band.shares]
-        return self.patch.features(pyramid, origins, axes, random, *facts)
+        facts.append(pyramid.click_features(origins, band.pose.turned(axes[:, 0]), random))
+        places = placed(
+            origins, band.pose.turned(axes if random is None else varied_axes(axes, pyramid.slices, random))
+        )
+        facts.append(gather(band.shares, places, self.cross) * np.float32(1 / pyramid.encoding.codes.label_unit))
+        return self.patch.features(pyramid, places, random, *facts)
 
 
 @dataclass(frozen=True)

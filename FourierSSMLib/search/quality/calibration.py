@@ -51,8 +51,7 @@ class Calibration:
 
     @property
     def turn_bar(self) -> float:
-        """`Detector.turn_bar`. To such a locator a new scan is strange in every orientation, so the usual ones win."""
-        return TURN_BAR if self.recognition_gain > 1 else 0
+        return turn_bar_for(self.recognition_gain)
 
     def expected_dice(self, metrics: Metrics, estimator: Estimator) -> np.ndarray:
         """(s,), allowing for how exactly each structure's labels could be matched in the trials."""
@@ -105,6 +104,11 @@ class Calibration:
         ratios = self.trials.error_ratios / _growth(self.expected_dice(self.trials.metrics, estimator))[..., None]
         [covering] = _sound_quantiles(ratios, self.trials.dice, [COVERED])
         return covering / 2 * _growth(expected)
+
+
+def turn_bar_for(recognition_gain: float) -> float:
+    """`Detector.turn_bar`. To a locator of few subjects, new scans are strange any way up, so the usual ways win."""
+    return TURN_BAR if recognition_gain > 1 else 0
 
 
 def _sound_quantiles(ratios: np.ndarray, dice: np.ndarray, quantiles: Sequence[float]) -> np.ndarray:

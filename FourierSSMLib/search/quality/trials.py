@@ -25,7 +25,7 @@ from .usual import UsualLook
 FOLDS = 3
 ENOUGH_TRIALS, MOST_TRIALS = 12, 24
 """No further understudy is trained once there are enough trials, and none is tried on more than the most."""
-UNDERSTUDY_EFFORT = 0.3
+UNDERSTUDY_EFFORT = 0.36
 """Of the search's own training, for all the understudies together."""
 QUANTILES = (np.arange(40) + 0.5) / 40
 """At which each trial's errors are kept."""
@@ -39,6 +39,15 @@ class Trials:
     metrics: dict[str, np.ndarray]
     error_ratios: np.ndarray
     """(t, s, q): quantiles of the surface's error over the search's own standard deviation."""
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    trials: Trials
+    understudy: LearnedSearch
+    """The last one. Its trials are over, so it may go on to learn from everyone."""
+    share: float
+    """Of the whole training, that it has had."""
 
 
 def held_out_folds(subjects: Sequence[str], random: np.random.Generator) -> list[set[str]]:
@@ -59,27 +68,25 @@ def run_trials(
     sided: bool,
     turn_bar: float,
     random: np.random.Generator,
-) -> Trials | None:
+) -> Rehearsal | None:
     """Only the truly `labelled` examples are judged. `space_without` gives the shape space of all but some subjects."""
     judged = [example for example in labelled if not example.unlabelled]
     folds = held_out_folds([example.subject for example in judged], random)
-    rows = []
+    if not folds:
+        return None
+    rows, share = [], UNDERSTUDY_EFFORT / len(folds)
     for number, held in enumerate(folds, 1):
         step = f"Checking on unseen cases ({number}/{len(folds)})"
         progress = titled(trainer.progress, step)
         others = [example for example in trainer.examples if example.subject not in held]
-        effort = trainer.effort * UNDERSTUDY_EFFORT / len(folds)
-        understudy = trainer.understudy(others, space_without(held), effort, progress)
+        understudy = trainer.understudy(others, space_without(held), share * trainer.effort, progress)
         learned, template = understudy.train(random, simulated=False), trainer.point_features.template
         usual = UsualLook.of(others, template, trainer.viewpoint.resolution)
         unseen = [example for example in judged if example.subject in held][:MOST_TRIALS]
         rows += in_threads(partial(_trial, understudy, learned, usual, sided, turn_bar), unseen, step, trainer.progress)
-    if not rows:
-        return None
     dice, metrics, ratios = zip(*rows, strict=True)
-    return Trials(
-        np.array(dice), {name: np.array([one[name] for one in metrics]) for name in metrics[0]}, np.array(ratios)
-    )
+    by_name = {name: np.array([one[name] for one in metrics]) for name in metrics[0]}
+    return Rehearsal(Trials(np.array(dice), by_name, np.array(ratios)), learned, share)
 
 
 def _trial(

@@ -10,7 +10,7 @@ from ...geometry.pose import Pose
 from ...shapes.template import Template
 from ..learned.examples import Example
 from ..learned.patches import lattice, surface_axes
-from ..learned.pyramid import Pyramid, gather
+from ..learned.pyramid import Pyramid, gather, placed
 
 PROFILE = np.linspace(-4, 4, 9)
 """Where grey values are read along each normal, in units of the model's resolution."""
@@ -41,8 +41,10 @@ class Look:
     def of(cls, pyramid: Pyramid, template: Template, points: np.ndarray, pose: Pose, resolution: float) -> "Look":
         world, real = pose.to_world(points), ~template.cut_cap
         index = np.flatnonzero(real & pyramid.scan.contains(world))
-        axes = surface_axes(Mesh(points, template.faces).normals[index], pyramid, pose) @ pose.axes
-        grey = gather(pyramid.levels[0], world[index], axes, lattice(PROFILE * resolution, [0], [0])).astype(float)
+        axes = pose.turned(surface_axes(Mesh(points, template.faces).normals[index], pyramid, pose))
+        grey = gather(pyramid.levels[:1], placed(world[index], axes), lattice(PROFILE * resolution, [0], [0])).astype(
+            float
+        )
         means, slopes = shell_means(template, index), grey[:, 2:] - grey[:, :-2]
         profile, steepness, middle = (means @ grey).ravel(), means @ abs(slopes), slopes.shape[1] // 2
         dark, median, bright, top = np.percentile(pyramid.scan.voxels[::2, ::2, ::2], GLARE_PERCENTILES)
