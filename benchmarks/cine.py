@@ -1,9 +1,6 @@
 """A real study as it left the scanner, through the command line: its ejection fractions, its curve and its time."""
 
 import argparse
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +8,7 @@ import numpy as np
 from FourierSSMLib.files.tables import read_table
 
 from .common import data_folder, output_folder
+from .costs import CHECKOUT, run
 from .datasets import EXPERIMENTS
 
 
@@ -23,11 +21,10 @@ def describe(title: str, volumes: np.ndarray, own_frames: bool = False) -> None:
     print(f"{title}: full {full.round()} mL, EF {(100 - 100 * emptied / full).round(1)} %, jump {jump.round()} mL")
 
 
-def run(title: str, checkout: Path, model: Path, *options: str) -> None:
-    folder, began = output_folder("cine"), time.perf_counter()
-    command = ["segment", model, data_folder() / "heart-cine/dicom", "-o", folder / "a.seg.nrrd", *options]
-    subprocess.run([sys.executable, "-m", "FourierSSMLib", *command], check=True, capture_output=True, cwd=checkout)
-    print(f"{title}: {time.perf_counter() - began:.1f} s; results in {folder}")
+def segment(title: str, checkout: Path, model: Path, *options: str) -> None:
+    folder = output_folder("cine")
+    words = "segment", model, data_folder() / "heart-cine/dicom", "-o", folder / "a.seg.nrrd", *options
+    print(f"{title}: {run(*words, checkout=checkout)}; results in {folder}")
     rows = read_table(folder / "a.frames/volume_curve.csv")
     describe(title, np.array([[row[f"{side}_cavity_volume_ml"] for side in ("lv", "rv")] for row in rows], float))
 
@@ -37,9 +34,9 @@ def main() -> None:
     parser.add_argument("--against", nargs=3, metavar=("CHECKOUT", "MODEL", "SERIES"), help="also run another version")
     against, reference = parser.parse_args().against, read_table(data_folder() / "heart-cine/reference.csv")
     describe("reference", np.array([[row["lv_ml"], row["rv_ml"]] for row in reference], float), own_frames=True)
-    run("this version", Path(__file__).parents[1], EXPERIMENTS["heart"].model_file())
+    segment("this version", CHECKOUT, EXPERIMENTS["heart"].model_file())
     if against:
-        run("the other", Path(against[0]), Path(against[1]).resolve(), "--series", against[2])
+        segment("the other", Path(against[0]), Path(against[1]).resolve(), "--series", against[2])
 
 
 if __name__ == "__main__":

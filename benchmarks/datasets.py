@@ -50,8 +50,16 @@ class Experiment:
         kept = list(dict.fromkeys(units))[self.subjects or slice(None)]
         return [case for case, unit in zip(cases, units, strict=True) if unit in kept]
 
+    @property
+    def is_left_out_in_turn(self) -> bool:
+        return self.train == self.test
+
+    def model_path(self, left_out: Case | None = None) -> Path:
+        return model_folder() / f"{self.name}{'-without-' + left_out.id if left_out else ''}.fssm"
+
     def model_file(self, left_out: Case | None = None) -> Path:
-        path = model_folder() / f"{self.name}{'-without-' + left_out.id if left_out else ''}.fssm"
+        """Built if it is not there."""
+        path = self.model_path(left_out)
         if not path.exists():
             began = time.perf_counter()
             cases = [case for case in self.training if case != left_out]
@@ -61,7 +69,7 @@ class Experiment:
 
     def models(self) -> dict[str, Model]:
         """For each test case's id, a model that has not seen it."""
-        if self.train == self.test:
+        if self.is_left_out_in_turn:
             return {case.id: load(self.model_file(case)) for case in self.cases}
         return dict.fromkeys((case.id for case in self.cases), load(self.model_file()))
 

@@ -1,102 +1,168 @@
-"""Us against multi-atlas registration, on the same cases and cores; then the time that each feature takes."""
+"""This version, version 0.1, multi-atlas registration and a U-Net, side by side: accuracy, time and memory.
+
+Nobody gets clicks or a side but the atlases, which need them to start from. Run it on an idle machine.
+"""
 
 import argparse
-import sys
-import time
-from collections.abc import Callable
+import json
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-import FourierSSMLib
+from FourierSSMLib.core.cases import Case
 from FourierSSMLib.files.cases import write_cases
-from FourierSSMLib.files.landmarks import write_landmarks
 
-from .cohort import repeated
-from .common import data_folder, output_folder, score, tool
-from .costs import run
+from . import cohort, cores
+from .common import output_folder, score, tool
+from .costs import CHECKOUT, Cost, checkout_of, run, warm_up
 from .datasets import EXPERIMENTS, Experiment
 
-RACES = ("heart", "hippocampus", "knee-mri")
-SMALLEST_BATCH = 60
-"""A shorter table is gone round again, lest our start-up be most of what is timed."""
+RELEASED = "132d2c3"
+SETS = ("heart", "hippocampus", "knee-mri", "abdomen", "head-neck", "left-atrium", "femur-ct")
+PARTS = ("features", "atlas", "unet", "cores", "growth")
+SMALLEST_BATCH = 28
+"""A shorter table is gone round again, lest start-up be much of what is timed."""
+UNET_OPTIONS = {
+    "heart": "--spacing 10 1.7 1.7 --patch 8 80 80 --seconds 480",
+    "hippocampus": "--patch 32 48 32",
+    "knee-mri": "--spacing 4.4 1.2 1.2 --patch 16 80 80",
+    "abdomen": "--spacing 7.7 2.5 2.5 --patch 16 80 80",
+    "head-neck": "--patch 32 48 48",
+    "left-atrium": "--spacing 1.6 1.6 1.6 --patch 40 56 56",
+}
 
 
-def race(experiment: Experiment, limit: int, folder: Path) -> None:
-    """Our time is a whole batch's, from process start, over its cases. The peer's leaves out its start and reading."""
-    cases, models = experiment.cases, experiment.models()
-    with (folder / "peer.log").open("w") as log:
-        words = data_folder() / experiment.train, experiment.table, folder / "peer", "--limit", limit
-        peer = run(*words, program=(sys.executable, tool("multi_atlas.py")), output=log)
-    lines = [line.split() for line in (folder / "peer.log").read_text().splitlines()]
-    peer_seconds = float(np.mean([float(line[-2]) for line in lines[1:]]))  # the first also loads ITK
-    raced = [case for case in cases if case.id in {line[0] for line in lines}]
-    # Any fold's model takes as long as the others; accuracy comes from each case's own.
-    model = experiment.model_file(cases[0] if experiment.train == experiment.test else None)
-    count = max(len(cases), SMALLEST_BATCH)
-    ours = run("segment", model, repeated(experiment.table, count, folder), "-o", folder / "timed")
-    FourierSSMLib.segment_cases(models, raced, folder / "ours")
-    write_cases(folder / "raced.csv", raced)
-    each = ours.seconds / count
-    print(
-        f"{experiment.name}: {each:.3f} s a case against {peer_seconds:.1f} s, {peer_seconds / each:.0f} times faster"
-    )
-    print(f"  peak memory {ours.megabytes:,.0f} MB against {peer.megabytes:,.0f} MB; Dice on {len(raced)} cases:")
-    scores = [score(folder / "raced.csv", folder / name, *experiment.specs) for name in ("ours", "peer")]
-    for name in experiment.values:
-        print(f"  {name:11} {scores[0][name]['dice']:.3f} against {scores[1][name]['dice']:.3f}", flush=True)
+@dataclass(frozen=True)
+class Race:
+    """One data set. Where there is only one table, its first case is held out."""
 
+    experiment: Experiment
+    checkouts: Mapping[str, Path]
+    """The released version's, then this one's."""
+    folder: Path
 
-def timed(job: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    job()
-    return time.perf_counter() - began
+    @cached_property
+    def unseen(self) -> list[Case]:
+        return self.experiment.cases[: 1 if self.experiment.is_left_out_in_turn else None]
 
+    @cached_property
+    def training(self) -> Path:
+        return self.table("train", [case for case in self.experiment.training if case not in self.unseen])
 
-def features(experiment: Experiment, folder: Path) -> None:
-    """One scan's jobs, through the command line from a cold start and through the Python API."""
-    case = experiment.cases[0]
-    path, scan = experiment.model_file(case if experiment.train == experiment.test else None), case.images[0]
-    model = FourierSSMLib.load(path)
-    result = model.segment(scan, case.landmarks)
-    write_landmarks(fix := folder / "fix.mrk.json", {"fix": result.fitted_points[result.shape.seen][0] + 0.5})
-    jobs = {"no landmarks": (None, {}), "snake": (case.landmarks, {"search": "snake"})}
-    if case.landmarks:
-        jobs = {"landmarks": (case.landmarks, {}), "corrected": (case.landmarks, {"corrections": fix}), **jobs}
-    if model.profiles:
-        jobs["nmi"] = case.landmarks, {"search": "nmi"}
-    print(f"{experiment.name}, a scan of {' x '.join(map(str, result.scan.voxels.shape[::-1]))}:")
-    for title, (clicks, options) in jobs.items():
-        words = [
-            word for name, value in {"landmarks": clicks, **options}.items() if value for word in (f"--{name}", value)
-        ]
-        cold = run("segment", path, scan, *words, "-o", folder / f"{title}.seg.nrrd")
-        warm = timed(lambda clicks=clicks, options=options: model.segment(scan, clicks, **options).measures)
-        print(f"  segment, {title:13} command line {cold}; Python {warm:.2f} s", flush=True)
-    write_cases(table := folder / "some.csv", experiment.cases[:10])
-    for words in (
-        ("info", path),
-        ("sample", path, "-o", folder / "new"),
-        ("analyze", path, table, "-o", folder / "report"),
-    ):
-        print(f"  {words[0]:22} command line {run(*words)}", flush=True)
+    def table(self, name: str, cases: Sequence[Case]) -> Path:
+        write_cases(self.folder / f"{name}.csv", cases)
+        return self.folder / f"{name}.csv"
+
+    def model(self, version: str) -> Path:
+        return self.folder / f"{version}.fssm"
+
+    def dice(self, results: str, cases: Sequence[Case]) -> str:
+        figures = score(self.table("scored", cases), self.folder / results, *self.experiment.specs)
+        each = [found["dice"] for found in figures.values()]
+        return f"Dice {np.mean(each):.4f} {np.round(each, 3)} on {len(cases)}"
+
+    def each(self, title: str, *words: object) -> dict[str, Cost]:
+        """A command in both versions, where {model} and {out} stand for each one's own."""
+        costs = {}
+        for version, checkout in self.checkouts.items():
+            own = {"model": self.model(version), "out": self.folder / version}
+            costs[version] = run(*(str(word).format(**own) for word in words), checkout=checkout)
+        old, new = costs.values()
+        print(f"  {title:34} {old} | {new} | {old.seconds / new.seconds:.2f} times as fast", flush=True)
+        return costs
+
+    def build(self) -> None:
+        structures = {"structures": self.experiment.values, **self.experiment.options}["structures"]
+        words = [word for name, value in structures.items() for word in ("--structure", f"{name}={value}")]
+        words += ["--anatomy", anatomy] if (anatomy := self.experiment.options.get("anatomy")) else []
+        self.each("build", "build", self.training, *words, "-o", "{model}")
+        left_out = self.unseen[0] if self.experiment.is_left_out_in_turn else None
+        shutil.copy(self.model("this"), self.experiment.model_path(left_out))
+
+    def batch(self) -> float:
+        """This version's seconds a case, with start-up, reading, writing and pictures."""
+        cases = [replace(case, landmarks=None, side=None) for case in self.experiment.cases]
+        rows = cohort.gone_round(cases, max(len(cases), SMALLEST_BATCH))
+        costs = self.each(f"a batch of {len(rows)}", "segment", "{model}", self.table("batch", rows), "-o", "{out}")
+        for version, cost in costs.items():
+            print(f"    {version:8} {cost.seconds / len(rows):.3f} s a case, {self.dice(version, self.unseen)}")
+        return costs["this"].seconds / len(rows)
+
+    def cold_starts(self) -> None:
+        """On a few scans, since locating takes longer on some."""
+        scans = [case.images[0] for case in self.experiment.cases[:: len(self.experiment.cases) // 3][:3]]
+        for number, scan in enumerate(scans):
+            output = f"{{out}}-{number}.seg.nrrd"
+            old, _ = self.each("one scan from a cold start", "segment", "{model}", scan, "-o", output).values()
+            if "femur" in self.experiment.values:
+                cost = run("segment", "starter:knee", scan, "-o", self.folder / f"starter-{number}.seg.nrrd")
+                print(f"    starter:knee, with three bones: {cost} | {old.seconds / cost.seconds:.2f} times as fast")
+
+    def features(self) -> None:
+        case = self.unseen[0]
+        for search in ("learned", "snake") if case.landmarks else ():
+            words = "--landmarks", case.landmarks, "--search", search, "-o", f"{{out}}-{search}.seg.nrrd"
+            self.each(f"{search}, with clicks", "segment", "{model}", case.images[0], *words)
+        self.each("info", "info", "{model}")
+        self.each("sample", "sample", "{model}", "-o", "{out}-samples")
+        self.each("analyze", "analyze", "{model}", self.table("some", self.experiment.cases[:10]), "-o", "{out}-report")
+        seconds, probe = [], (Path(__file__).with_name("probe.py"),)
+        for version, checkout in self.checkouts.items():
+            files = filter(None, (self.model(version), case.images[0], case.landmarks))
+            lines = run(*files, program=probe, checkout=checkout).output.splitlines()
+            seconds.append(json.loads(next(line for line in lines if line.startswith('{"'))))
+        old, new = seconds
+        for name in new:
+            print(f"  {name:34} {old[name]:.3f} s | {new[name]:.3f} s | {old[name] / new[name]:.2f} times as fast")
+
+    def atlas(self, limit: int, ours: float) -> None:
+        """The peer's time leaves out its start-up and reading."""
+        cases = self.experiment.cases if self.experiment.is_left_out_in_turn else self.unseen
+        words = self.training, self.table("test", cases), self.folder / "atlas", "--limit", limit
+        cost = run(*words, program=(tool("multi_atlas.py"),))
+        lines = [line.split() for line in cost.output.splitlines() if " atlases " in line]
+        seconds = np.mean([float(line[-2]) for line in lines[1:]])  # the first also loads ITK
+        raced = [case for case in self.unseen if case.id in {line[0] for line in lines}]
+        print(f"  multi-atlas: {seconds:.1f} s a case, {seconds / ours:.0f} times ours; {cost.megabytes:,.0f} MB")
+        print(f"    {self.dice('atlas', raced)}, where ours is {self.dice('this', raced)}", flush=True)
+
+    def unet(self) -> None:
+        words = self.training, self.table("test", self.unseen), self.folder / "unet", "--labels"
+        options = UNET_OPTIONS[self.experiment.name].split()
+        cost = run(*words, *self.experiment.values.values(), *options, program=(tool("unet.py"),))
+        print(f"  U-Net: {cost} in all, {cost.output.splitlines()[-1]}; {self.dice('unet', self.unseen)}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--limit", type=int, default=14, help="cases that the peer segments, at least 2")
-    parser.add_argument("--only", choices=(*RACES, "features"))
+    parser.add_argument("sets", nargs="*", default=SETS, help=f"any of {', '.join(SETS)}")
+    parser.add_argument("--skip", nargs="+", choices=PARTS, default=())
+    parser.add_argument("--limit", type=int, default=3, help="cases that the atlases segment, at least 2")
     arguments = parser.parse_args()
-    for name in RACES:
-        if arguments.only in (None, name):
-            race(EXPERIMENTS[name], max(2, arguments.limit), output_folder(f"race-{name}"))
-    if arguments.only in (None, "features"):
-        print(f"--help: {run('--help')}")
-        for name in ("hippocampus", "heart", "knee-mri", "femur-ct"):
-            features(EXPERIMENTS[name], output_folder(f"features-{name}"))
-        knees = EXPERIMENTS["knee-mri"]
-        words = "benchmarks.slicer_module", "--model", knees.model_file(knees.cases[0])
-        run(*words, program=(sys.executable, "-m"), output=None)
+    checkouts, parts = {RELEASED: checkout_of(RELEASED), "this": CHECKOUT}, set(PARTS) - set(arguments.skip)
+    for checkout in checkouts.values():
+        warm_up(checkout)
+    for name in arguments.sets:
+        race = Race(EXPERIMENTS[name], checkouts, output_folder(f"race-{name}"))
+        print(f"{name}: {RELEASED} | this version. Files are in {race.folder}", flush=True)
+        race.build()
+        seconds = race.batch()
+        race.cold_starts()
+        if "features" in parts:
+            race.features()
+        has_scans = name in UNET_OPTIONS
+        if "atlas" in parts and has_scans:
+            race.atlas(max(2, arguments.limit), seconds)
+        if "unet" in parts and has_scans:
+            race.unet()
+    if "cores" in parts:
+        cores.report(EXPERIMENTS[arguments.sets[0]])
+    for part in cohort.PARTS.values() if "growth" in parts else ():
+        part(1, output_folder("cohort"))
 
 
 if __name__ == "__main__":
