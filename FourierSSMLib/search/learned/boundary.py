@@ -17,9 +17,9 @@ from .pyramid import Pyramid, gather, placed
 
 STEPS = np.linspace(-1, 1, 12)
 """A new stage's `steps`."""
-HIDDEN = (176, 48)
-"""Units in each hidden layer. More gained little on held-out cases."""
-DRAW_POINTS = 900
+HIDDEN = (224, 64)
+"""Units in each hidden layer. More gained nothing on held-out cases, and fewer lost accuracy."""
+DRAW_POINTS = 700
 """Samples from each made-up fit: few enough that a batch mixes many fits."""
 MADE_UP_SHAPES = 100
 FIT_ERRORS = (0.15, 0.5)

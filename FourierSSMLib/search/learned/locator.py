@@ -22,7 +22,7 @@ CELLS_PER_RADIUS = 3.2
 """This gives a compact shape some 200 parts: enough for a pose, and each large enough to recognise."""
 CELLS_PER_FIELD, LEAST_CELL_VOXELS = 22, 2.5
 """A small structure in a large or coarse scan is found by its surroundings, so these bound a cell from below."""
-DRAW_POINTS = 220
+DRAW_POINTS = 180
 """Samples near the anatomy from each draw of a scan, with half as many from anywhere in it."""
 CLOSE_DRAWS = 0.4
 """The share of draws from a close look. The others, from whole scans, show more of what is not the anatomy."""

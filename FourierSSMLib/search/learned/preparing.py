@@ -23,6 +23,8 @@ WITHIN_CLICKS, MOSTLY = 0.98, 0.7
 """Clicks mark the end slices if this share of the labels lies between them, in more than this share of the cases."""
 DETAILS_PER_RADIUS = 45
 """Finer detail than this adds time and no accuracy, however small the voxels."""
+LARGE_RADIUS = 20
+"""In units of the resolution. A smaller shape is quickly gone over, and a coarse first pass would miss thin parts."""
 MARGIN, LEAST_MARGIN = 0.8, 12
 """Kept round a first guess, which a fit does not leave: radii of the shape, and at least so many resolutions."""
 LABEL_MARGIN = 4
@@ -92,7 +94,9 @@ def viewpoint_for(cases: Sequence[Scanned], template: Template, mean: np.ndarray
     resolution = resolution_for([case.scan for case in cases], mean)
     grey = encoding.grey.learned([encoding.tissue(case.scan, case.points) for case in cases])
     margin = max(MARGIN * radius_of(mean), LEAST_MARGIN * resolution)
-    return Viewpoint(resolution, margin, replace(encoding, grey=grey), bool(within and np.mean(within) > MOSTLY))
+    first_step = encoding.first_step if radius_of(mean) > LARGE_RADIUS * resolution else None
+    encoding = replace(encoding, grey=grey, first_step=first_step)
+    return Viewpoint(resolution, margin, encoding, bool(within and np.mean(within) > MOSTLY))
 
 
 def _example(

@@ -28,11 +28,11 @@ from .search import COARSE_STAGES, LearnedSearch, Viewpoint, first_guess
 from .survey import Survey
 from .voxels import Band, Lesson, VoxelClassifier, Window, train_classifier
 
-STAGE_SAMPLES = (1_000_000, 900_000, 800_000)
-LOCATOR_SAMPLES = 900_000
-END_SAMPLES = 400_000
-REGION_SAMPLES = 1_300_000
-PASS_SAMPLES = (900_000, 1_300_000)
+STAGE_SAMPLES = (1_400_000, 1_500_000, 1_300_000)
+LOCATOR_SAMPLES = 1_000_000
+END_SAMPLES = 450_000
+REGION_SAMPLES = 1_400_000
+PASS_SAMPLES = (1_100_000, 1_500_000)
 TYPICAL_CASES = 30
 """The number of scans that those counts are for."""
 BAND_VOXELS = 2e6
@@ -196,8 +196,9 @@ class Trainer:
             truth, error = self.space.project(example.shape.points), resolution * random.uniform(*FIRST_PASS_ERRORS)
             points = wrong_fit(truth, self.space.sample(random), self.point_features, error, pyramid.slices, random)
             band = self._band(pyramid, Fit(points, example.shape.pose), random)
-            # Its voxels lie between the scan's own.
-            lessons.append(self._lesson(band, replace(example, labels=example.smooth_labels), window))
+            # A coarse band's voxels lie between the scan's own.
+            labels = example.smooth_labels if pyramid.encoding.first_step else example.labels
+            lessons.append(self._lesson(band, replace(example, labels=labels), window))
         return VoxelClassifier(
             window,
             train_classifier(

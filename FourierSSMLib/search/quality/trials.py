@@ -25,7 +25,7 @@ from .usual import UsualLook
 FOLDS = 3
 ENOUGH_TRIALS, MOST_TRIALS = 12, 24
 """No further understudy is trained once there are enough trials, and none is tried on more than the most."""
-UNDERSTUDY_EFFORT = 0.36
+UNDERSTUDY_EFFORT = 0.3
 """Of the search's own training, for all the understudies together."""
 QUANTILES = (np.arange(40) + 0.5) / 40
 """At which each trial's errors are kept."""
