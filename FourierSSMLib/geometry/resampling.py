@@ -26,7 +26,7 @@ def resized(volume: Volume, spacing: float | np.ndarray) -> Volume:
     return Volume(voxels, affine)
 
 
-def coarser_grid(volume: Volume, spacing: float | np.ndarray) -> Volume:
+def coarser_grid(volume: Volume, spacing: float) -> Volume:
     """An empty grid from the same first to the same last voxel, with no steps much finer than `spacing` mm."""
     sizes = np.array(volume.voxels.shape)
     counts = np.minimum(sizes, np.ceil((sizes - 1) * volume.spacing / spacing).astype(int) + 1)

@@ -28,6 +28,8 @@ from .shaping import corresponding_shapes, training_frames
 
 CONTINUED_EFFORT = 0.3
 """Of the whole, for networks that have learned most of the cases already."""
+CARRIED_OVER = 0.5
+"""How much of an understudy's training the search is spared by going on from it. The rest is lost in the restart."""
 SELF_ASSURANCE = 0.15
 """Log odds of lost Dice by which networks that learned from their own labels overrate a result."""
 
@@ -93,7 +95,7 @@ def _finished(learner: Learner, earlier: Model | None, rehearsal: Rehearsal | No
     if earlier:
         return learner.model(CONTINUED_EFFORT, earlier.learned, (), progress)
     if rehearsal:
-        return learner.model(1 - rehearsal.share, rehearsal.understudy, (), progress)
+        return learner.model(1 - CARRIED_OVER * rehearsal.share, rehearsal.understudy, (), progress)
     return learner.model(1, None, (), progress)
 
 

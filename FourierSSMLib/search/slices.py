@@ -34,8 +34,8 @@ class Slices:
     """Along which of them a made-up error may move it."""
     snap_reach: ClassVar[float] = 2
     """In units of the model's resolution, how far points may move to meet the final labels."""
-    trusts_sure_voxels: ClassVar[bool] = True
-    """Whether what the first voxel pass is sure of may stand. It can be sure of a whole separate slice, and wrong."""
+    allows_shortcuts: ClassVar[bool] = True
+    """Whether the voxel passes may skip voxels. Separate slices have few, and a pass can be sure of one, and wrong."""
 
     @property
     def fixed_axis(self) -> np.ndarray | None:
@@ -90,7 +90,7 @@ class SeparateSlices(Slices):
     free_turns = (0, 0, 1)
     free_shifts = (1, 1, 0)
     snap_reach = 4
-    trusts_sure_voxels = False
+    allows_shortcuts = False
 
     @property
     def _across(self) -> np.ndarray:

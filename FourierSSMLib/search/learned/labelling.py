@@ -36,7 +36,7 @@ def predict(classifier: VoxelClassifier, band: Band, point_features: PointFeatur
     def map_of(label: int) -> Volume:
         votes = painted.with_voxels((painted.voxels == label).astype(np.float32))
         votes.voxels.reshape(-1)[band.flat_index] = columns[label]
-        if painted.voxels.shape != grid.voxels.shape:
+        if band.is_coarse:
             return interpolated(votes, grid)
         return grid.with_voxels(blurred(votes, blur, grid.thick_axis))
 
@@ -142,7 +142,7 @@ def second_band(
         grid = band_grid(pyramid, band.pose.to_world(points), resolution)
         painted = template.labels(band.pose.to_world(points), grid)
     doubtful: np.ndarray | bool = True
-    if survey and encoding.sure_enough and pyramid.slices.trusts_sure_voxels:
+    if survey and encoding.sure_enough and pyramid.slices.allows_shortcuts:
         surest = reduce(np.maximum, (one.voxels for one in maps))
         doubtful = (surest < encoding.sure_enough) | (asked.resampled(grid).voxels == 0)
     return Band.round(pyramid, point_features, points, band.pose, resolution, grid, painted, doubtful).after(maps)

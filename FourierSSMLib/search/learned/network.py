@@ -18,9 +18,9 @@ ROUND_SAMPLES = 40_000
 """Made and learned from at a time, to bound memory."""
 FEWEST_ROUNDS, LEAST_ROUND = 6, 1500
 """So that the learning rate can fall, however little the effort."""
-BATCH_SIZES, FEWEST_STEPS = (128, 400), 1600
+BATCH_SIZES, FEWEST_STEPS = (112, 300), 2000
 """Large batches are quicker, but a short training learns far more from about this many small steps."""
-BATCH_GROWTH = (0.6, 2.4)
+BATCH_GROWTH = (0.7, 2.2)
 """Times that size, in the first round and in the last, when only fine adjustments are left."""
 MOMENTUM = 0.7
 """Adam's. On held-out scans, this gains over the usual 0.9 what half as many samples again would."""

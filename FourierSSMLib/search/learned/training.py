@@ -197,7 +197,7 @@ class Trainer:
             points = wrong_fit(truth, self.space.sample(random), self.point_features, error, pyramid.slices, random)
             band = self._band(pyramid, Fit(points, example.shape.pose), random)
             # A coarse band's voxels lie between the scan's own.
-            labels = example.smooth_labels if pyramid.encoding.first_step else example.labels
+            labels = example.smooth_labels if band.is_coarse else example.labels
             lessons.append(self._lesson(band, replace(example, labels=labels), window))
         return VoxelClassifier(
             window,

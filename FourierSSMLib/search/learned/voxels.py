@@ -44,7 +44,7 @@ def band_grid(pyramid: Pyramid, places: np.ndarray, resolution: float) -> Volume
 def first_grid(pyramid: Pyramid, grid: Volume, resolution: float) -> Volume:
     """Where the first pass looks, within a `band_grid`."""
     step = pyramid.encoding.first_step
-    return coarser_grid(grid, pyramid.slices.spacing(grid, step * resolution, 1)) if step else grid
+    return coarser_grid(grid, step * resolution) if step and pyramid.slices.allows_shortcuts else grid
 
 
 def _differs_within(labels: np.ndarray, size: np.ndarray) -> np.ndarray:
@@ -117,6 +117,10 @@ class Band:
         return cls(
             pyramid, pose, grid, painted, (), flat_index[kept], positions[kept], nearest[kept], points, axes, planes
         )
+
+    @property
+    def is_coarse(self) -> bool:
+        return self.painted.voxels.shape != self.grid.voxels.shape
 
     @property
     def mask(self) -> Volume:
