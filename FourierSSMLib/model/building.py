@@ -28,6 +28,8 @@ from .shaping import corresponding_shapes, training_frames
 
 CONTINUED_EFFORT = 0.3
 """Of the whole, for networks that have learned most of the cases already."""
+CONTINUED_CARE = 0.4
+"""Of the understudies' usual effort, when the search's own is that short. Weaker ones only make it cautious."""
 CARRIED_OVER = 0.5
 """How much of an understudy's training the search is spared by going on from it. The rest is lost in the restart."""
 SELF_ASSURANCE = 0.15
@@ -76,7 +78,7 @@ def train(
     # An earlier model's trials still hold, and a few more cases can only make them cautious.
     trials = earlier.calibration.trials if earlier else None
     model, examples, drafts = self_trained(learner, pool, earlier, progress) if pool else (None, [], [])
-    rehearsal = None if trials else learner.rehearsal(examples, progress)
+    rehearsal = None if trials else learner.rehearsal(CONTINUED_CARE if earlier else 1, examples, progress)
     model = model or _finished(learner, earlier, rehearsal, progress)
     calibration = replace(
         model.calibration,

@@ -144,9 +144,11 @@ class Learner:
             lineage=None,
         )
 
-    def rehearsal(self, drafts: Sequence[Example], progress: Progress) -> Rehearsal | None:
-        """Only labelled scans are a reference. The understudies learn from the `drafts` of other subjects too."""
-        trainer, turn_bar = self._trainer(drafts, progress), turn_bar_for(self._recognition_gain)
+    def rehearsal(self, care: float, drafts: Sequence[Example], progress: Progress) -> Rehearsal | None:
+        """Only labelled scans are a reference. The understudies learn from the `drafts` of other subjects too,
+        with `care` times their usual effort."""
+        trainer = replace(self._trainer(drafts, progress), effort=care * self.settings.effort)
+        turn_bar = turn_bar_for(self._recognition_gain)
         return run_trials(trainer, self.examples, partial(self._space, drafts), self.is_sided, turn_bar, self.random)
 
     @property
