@@ -50,6 +50,7 @@ def _model_2(tree: Tree) -> Tree:
         "most_voxels": 6e6,
         "most_upsampling": 3,
         "upright_cosine": 0.98,
+        "least_tilt": 0,
         "end_cosine": 0.95,
         "band": 2.5,
         "first_step": None,

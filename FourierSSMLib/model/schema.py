@@ -105,6 +105,7 @@ ENCODING = record(
     most_voxels=NUMBER,
     most_upsampling=NUMBER,
     upright_cosine=NUMBER,
+    least_tilt=or_else(NUMBER, 1e-6),
     end_cosine=NUMBER,
     band=NUMBER,
     first_step=or_else(optional(NUMBER), 1.6),

@@ -26,7 +26,7 @@ NMI_AGREEMENT = {"femur": 0.995, "heart": 0.95}
 """Its descent is in single precision and stops early, so on every scan another processor ends somewhere else."""
 TIDYING = 0.02
 """The share by which a volume may differ: format 1 measured its labels with their specks and pin-holes."""
-NUDGES_MM = np.outer(range(4), [1e-5, -2e-5, 3e-5])
+NUDGES_MM = np.outer(range(12), [1e-5, -2e-5, 3e-5])
 """Moving the scan so little changes only the rounding, which on some processor will tip any fit."""
 
 

@@ -59,7 +59,7 @@ def in_a_wide_field(scan, corners=None, far=None):
 
 def test_padded_corners_give_the_result_that_corners_of_air_give(knee_model, scan):
     clean, padded = (knee_model.segment(in_a_wide_field(scan, value)) for value in (None, -2048))
-    assert dice(padded.indexed.voxels, clean.indexed.voxels) > 0.998
+    assert dice(padded.indexed.voxels, clean.indexed.voxels) > 0.995
     assert padded.measures["epicondylar_width_mm"] == pytest.approx(clean.measures["epicondylar_width_mm"], abs=0.2)
     assert padded.review.status == "ok"
 

@@ -7,11 +7,15 @@ import pytest
 from scipy import ndimage
 
 from FourierSSMLib.core import parallel
+from FourierSSMLib.geometry.pose import Pose
 from FourierSSMLib.geometry.resampling import along_axis
 from FourierSSMLib.geometry.volume import Volume, dice
-from FourierSSMLib.search.learned.encoding import Compander
+from FourierSSMLib.search.learned.encoding import Compander, Encoding
 from FourierSSMLib.search.learned.network import Network, Whitening, train_network
+from FourierSSMLib.search.learned.patches import surface_axes
+from FourierSSMLib.search.learned.pyramid import Pyramid
 from FourierSSMLib.search.learned.voxels import VoxelClassifier, _differs_within
+from FourierSSMLib.search.slices import SeparateSlices
 from FourierSSMLib.synthetic.knee import make_knee
 
 
@@ -93,3 +97,11 @@ def test_the_voxel_passes_shortcuts_halve_their_work_and_keep_the_labels(knee_mo
     monkeypatch.setattr(VoxelClassifier, "probabilities", counting)
     assert dice(labels() > 0, labels(first_step=None, sure_enough=None) > 0) > 0.98
     assert asked[0] < 0.6 * asked[1]
+
+
+@pytest.mark.parametrize("turn", [(1e-10, 0, 0), (0, 1e-10, 0)])
+def test_rounding_does_not_turn_the_patches_on_a_stacks_ends(turn):
+    scan = Volume(np.random.default_rng(0).random((4, 9, 9)), np.diag([8.0, 1, 1, 1])[[2, 1, 0, 3]])
+    pyramid, up = Pyramid.of(SeparateSlices(scan), scan.corners, 1, Encoding(), None), np.array([[0.0, 0, 1]])
+    level, turned = (Pose.about(np.zeros(3), np.array(one), np.zeros(3)) for one in ((0, 0, 0), turn))
+    assert surface_axes(up, pyramid, turned) == pytest.approx(surface_axes(up, pyramid, level), abs=1e-6)

@@ -213,6 +213,8 @@ class Encoding:
     """Finer than this, interpolation shows nothing new."""
     upright_cosine: float = 0.98
     """A normal nearer than this to the upward direction cannot turn a patch by it, and takes another axis."""
+    least_tilt: float = 1e-6
+    """That axis is the one most nearly level. Radians below this are rounding, which must not choose between two."""
     end_cosine: float = 0.95
     """On separate slices, a normal nearer than this to upward is searched across them, and any other within one."""
     band: float = 2.5

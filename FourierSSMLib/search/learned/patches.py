@@ -52,6 +52,6 @@ def surface_axes(normals: np.ndarray, pyramid: Pyramid, pose: Pose) -> np.ndarra
     """(n, 3, 3) in the frame: the direction of search, then two across it, the first within any thick slice."""
     up = upright(pyramid, pose)
     normals = pyramid.slices.search_directions(normals, up, pyramid.encoding.end_cosine)
-    spare = np.eye(3)[abs(up).argmin()]
+    spare = np.eye(3)[np.maximum(abs(up), pyramid.encoding.least_tilt).argmin()]
     along = unit(np.cross(np.where(abs(normals @ up)[:, None] > pyramid.encoding.upright_cosine, spare, up), normals))
     return np.stack([normals, along, np.cross(normals, along)], 1)
