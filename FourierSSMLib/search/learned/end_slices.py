@@ -23,7 +23,7 @@ DEPTHS = np.array([0, 0.25, 0.5])
 """Radii of the shape. Only the first is asked later, but learning the others makes use of the slices well within."""
 PLACES = 7
 """Along each axis, of the patches that are asked about one slice."""
-DRAW_SLICES, DRAW_PLACES = 4, 100
+DRAW_SLICES, DRAW_PLACES = 8, 40
 NEAR_END = 0.7
 """In radii: the slices within an end that it is contrasted with."""
 BEYOND_SHARE = 0.35
