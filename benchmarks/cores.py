@@ -6,7 +6,6 @@ beside the time that the build really took, shows by how much.
 
 import argparse
 import heapq
-import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -22,28 +21,21 @@ COUNTS = (1, 2, 4, 8)
 
 
 def timed_pools(steps: list[list[float]]) -> type[ThreadPoolExecutor]:
-    """A pool that notes its jobs' times as a step. One that a job opens, to make examples, is one more job of that."""
+    """A pool that notes its jobs' times as one of the `steps`."""
 
     class TimedPool(ThreadPoolExecutor):
-        def __enter__(self) -> "TimedPool":
-            self.times: list[float] = []
-            self.is_step = threading.current_thread() is threading.main_thread()
-            steps.extend([self.times] * self.is_step)
-            return self
-
         def submit(self, job: Callable, /, *arguments: Any) -> Future:
             def timed() -> Any:
                 began = time.thread_time()
                 result = job(*arguments)
-                self.times.append(time.thread_time() - began)
+                steps[-1].append(time.thread_time() - began)
                 return result
 
             return super().submit(timed)
 
-        def __exit__(self, *failure: Any) -> None:
-            super().__exit__(*failure)
-            if not self.is_step:
-                steps[-1].append(sum(self.times))
+        def __enter__(self) -> "TimedPool":
+            steps.append([])
+            return self
 
     return TimedPool
 

@@ -49,7 +49,7 @@ def in_slicer(path: str, scan: str) -> dict[str, Callable[[], object]]:
     application.start()
     from FourierSSM import FourierSSMLogic
 
-    logic, volume = FourierSSMLogic(), slicer.util.loadVolume(scan)
+    logic, volume = FourierSSMLogic(), slicer.modules.volumes.logic().AddArchetypeVolume(scan, "scan", 0)
     node = logic.segment(path, volume)
     logic.corrections(node).AddControlPoint(user.beside_surface(logic.surfaces(node)[0], 1.0).tolist())
     return {

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
@@ -68,15 +68,3 @@ def seeded_in_threads(
     """Each job has its own stream of random numbers, so the order in which threads finish changes nothing."""
     seeded = list(zip(jobs, random.spawn(len(jobs)), strict=True))
     return in_threads(lambda pair: pair[0](pair[1]), seeded, step, progress)
-
-
-def one_ahead(items: Iterator[T]) -> Iterator[T]:
-    """The same items, none of which is None. Each is made in another thread while the one before it is used."""
-    if core_count() == 1:
-        yield from items
-        return
-    with ThreadPoolExecutor(1, initializer=keep_to_one_core) as maker:
-        coming = maker.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = maker.submit(next, items, None)
-            yield item

@@ -45,7 +45,9 @@ def labelled_slices(labels):
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     table = write_heart_stacks(tmp_path_factory.mktemp("training"), 6)
-    return FourierSSMLib.build(table, "heart", STRUCTURES, correspondence="fourier", descriptors=8, modes=8, effort=0.15)
+    return FourierSSMLib.build(
+        table, "heart", STRUCTURES, correspondence="fourier", descriptors=8, modes=8, effort=0.15
+    )
 
 
 @pytest.fixture(scope="module")

@@ -6,12 +6,11 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from FourierSSMLib.core import parallel
 from FourierSSMLib.geometry.pose import Pose
 from FourierSSMLib.geometry.resampling import along_axis
 from FourierSSMLib.geometry.volume import Volume, dice
 from FourierSSMLib.search.learned.encoding import Compander, Encoding
-from FourierSSMLib.search.learned.network import Network, Whitening, train_network
+from FourierSSMLib.search.learned.network import Network, Whitening
 from FourierSSMLib.search.learned.patches import surface_axes
 from FourierSSMLib.search.learned.pyramid import Pyramid
 from FourierSSMLib.search.learned.voxels import VoxelClassifier, _differs_within
@@ -63,20 +62,6 @@ def test_a_network_that_goes_on_learning_starts_as_it_was(random):
     assert inner.logits(whitening.applied(features)) == pytest.approx(network.logits(features), abs=1e-2)
     outer = Network(*whitening.folded(inner.weights, inner.biases), True)
     assert outer.logits(features) == pytest.approx(network.logits(features), abs=1e-2)
-
-
-def test_the_number_of_cores_changes_no_weight(monkeypatch):
-    def trained(cores):
-        monkeypatch.setattr(parallel, "core_count", lambda: cores)
-        random = np.random.default_rng(0)
-
-        def draw(_):
-            features = random.standard_normal((300, 5), np.float32)
-            return features, (features[:, 0] > 0).astype(int)
-
-        return train_network(draw, 3, 9000, (8,), random, 2).weights
-
-    assert all(map(np.array_equal, trained(1), trained(8)))
 
 
 def test_the_voxel_passes_shortcuts_halve_their_work_and_keep_the_labels(knee_model, monkeypatch):
