@@ -51,9 +51,13 @@ def in_slicer(path: str, scan: str) -> dict[str, Callable[[], object]]:
 
     logic, volume = FourierSSMLogic(), slicer.modules.volumes.logic().AddArchetypeVolume(scan, "scan", 0)
     node = logic.segment(path, volume)
-    logic.corrections(node).AddControlPoint(user.beside_surface(logic.surfaces(node)[0], 1.0).tolist())
+
+    def correct() -> None:
+        logic.corrections(node).AddControlPoint(user.beside_surface(logic.surfaces(node)[0], 1.0).tolist())
+        logic.correct(node)
+
     return {
-        "correct": partial(logic.correct, node),
+        "correct": correct,
         "segment": partial(logic.segment, path, volume),
         "showShape": partial(logic.showShape, path, [1.0]),
     }
