@@ -52,7 +52,7 @@ def report(experiment: Experiment) -> None:
     steps: list[list[float]] = []
     cases, began, alone = experiment.training, time.perf_counter(), time.thread_time()
     with patch.object(parallel, "ThreadPoolExecutor", timed_pools(steps)):
-        build(cases, **{"structures": experiment.values, **experiment.options})
+        build(cases, **experiment.build_options)
     taken, alone = time.perf_counter() - began, time.thread_time() - alone
     print(f"{experiment.name}: built in {taken:.0f} s on {parallel.core_count()} cores, {alone:.0f} s of it on one")
     for cores in COUNTS:

@@ -51,6 +51,10 @@ class Experiment:
         return [case for case, unit in zip(cases, units, strict=True) if unit in kept]
 
     @property
+    def build_options(self) -> dict:
+        return {"structures": self.values, **self.options}
+
+    @property
     def is_left_out_in_turn(self) -> bool:
         return self.train == self.test
 
@@ -63,7 +67,7 @@ class Experiment:
         if not path.exists():
             began = time.perf_counter()
             cases = [case for case in self.training if case != left_out]
-            build(cases, **{"structures": self.values, **self.options}).save(path)
+            build(cases, **self.build_options).save(path)
             print(f"Built {path.stem} from {len(cases)} cases in {time.perf_counter() - began:.0f} s", flush=True)
         return path
 

@@ -76,7 +76,7 @@ class Race:
         return costs
 
     def build(self) -> None:
-        structures = {"structures": self.experiment.values, **self.experiment.options}["structures"]
+        structures = self.experiment.build_options["structures"]
         words = [word for name, value in structures.items() for word in ("--structure", f"{name}={value}")]
         words += ["--anatomy", anatomy] if (anatomy := self.experiment.options.get("anatomy")) else []
         self.each("build", "build", self.training, *words, "-o", "{model}")

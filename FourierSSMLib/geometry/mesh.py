@@ -50,7 +50,7 @@ class Mesh:
     @property
     def face_vectors(self) -> np.ndarray:
         """(m, 3): each face's outward normal, as long as its area."""
-        a, b, c = self.points.T.take(self.faces.T, 1).swapaxes(0, 1)  # a row for each coordinate is thrice as quick
+        a, b, c = self.points.T.take(self.faces.T, 1).swapaxes(0, 1)  # so that each coordinate is contiguous
         (x, y, z), (u, v, w) = (b - a) / 2, c - a
         return np.array([y * w - z * v, z * u - x * w, x * v - y * u]).T
 

@@ -163,7 +163,7 @@ class Volume:
     def _nearest_along_axes(
         self, steps: np.ndarray, firsts: np.ndarray, shape: tuple[int, ...], outside: float | None
     ) -> np.ndarray:
-        """Many times quicker than the general case."""
+        """For a grid whose axes run like these, which needs no transform of each voxel."""
         voxels = self.voxels
         for axis, size in enumerate(voxels.shape):
             index = np.floor(firsts[axis] + steps[axis] * np.arange(shape[axis]) + 0.5).astype(int)

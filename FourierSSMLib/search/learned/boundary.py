@@ -139,7 +139,7 @@ def _draw(
     places = placed(pose.to_world(points), pose.turned(varied_axes(axes, pyramid.slices, random)))
 
     ray = RAY * reach
-    labels = gather([example.smooth_labels], places, np.outer(ray, [1, 0, 0]))
+    labels = gather([example.smooth_labels], places, lattice(ray, [0], [0]))
     inside = template.membership.take(labels + template.owner[index, None] * template.membership.shape[1])
     exits, between = inside[:, :-1] & ~inside[:, 1:], (ray[1:] + ray[:-1]) / 2
     nearest = np.where(exits, abs(between - expected[:, None]), np.inf).argmin(1)

@@ -44,7 +44,7 @@ class Compander:
             return values
         values -= np.float32(self.centre)
         values /= np.float32(self.knee)
-        sizes = values * values  # numpy's own arcsinh takes four times as long on most processors
+        sizes = values * values  # numpy's own arcsinh takes over three times as long without AVX-512
         sizes += 1
         np.sqrt(sizes, out=sizes)
         sizes += abs(values)

@@ -134,15 +134,17 @@ def second_band(
 ) -> Band:
     """The band round the surfaces that a first pass found. With a survey, round what the two say together."""
     pyramid, encoding, template = band.pyramid, band.pyramid.encoding, point_features.template
-    points, asked = snapped(band, maps, template, encoding.second_reach * resolution), band.mask
+    points = snapped(band, maps, template, encoding.second_reach * resolution)
+    doubtful: np.ndarray | bool = True
     if survey:
+        asked = band.mask
         maps = survey.blended(maps, asked, encoding.opinion_share)
         grid, painted = band.grid, likeliest(maps)
+        if encoding.sure_enough and pyramid.slices.allows_shortcuts:
+            surest = reduce(np.maximum, (one.voxels for one in maps))
+            doubtful = (surest < encoding.sure_enough) | (asked.resampled(grid).voxels == 0)
     else:
-        grid = band_grid(pyramid, band.pose.to_world(points), resolution)
-        painted = template.labels(band.pose.to_world(points), grid)
-    doubtful: np.ndarray | bool = True
-    if survey and encoding.sure_enough and pyramid.slices.allows_shortcuts:
-        surest = reduce(np.maximum, (one.voxels for one in maps))
-        doubtful = (surest < encoding.sure_enough) | (asked.resampled(grid).voxels == 0)
+        world = band.pose.to_world(points)
+        grid = band_grid(pyramid, world, resolution)
+        painted = template.labels(world, grid)
     return Band.round(pyramid, point_features, points, band.pose, resolution, grid, painted, doubtful).after(maps)

@@ -22,7 +22,7 @@ BATCH_SIZES, FEWEST_STEPS = (112, 300), 2000
 BATCH_GROWTH = (0.7, 2.2)
 """Times that size, in the first round and in the last, when only fine adjustments are left."""
 MOMENTUM = 0.7
-"""Adam's. On held-out scans, this gains over the usual 0.9 what half as many samples again would."""
+"""Adam's. In short trainings it gave a lower loss on held-out scans than the usual 0.9."""
 KEPT_AXES = 0.7
 """The share of the features' principal axes that is learned from. The others hold little but noise."""
 PEAK_RATE = 8e-3

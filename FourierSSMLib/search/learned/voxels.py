@@ -48,7 +48,7 @@ def first_grid(pyramid: Pyramid, grid: Volume, resolution: float) -> Volume:
 
 
 def _differs_within(labels: np.ndarray, size: np.ndarray) -> np.ndarray:
-    """Whether a window of this size round each voxel holds two labels. Shifts beat scipy's filters tenfold."""
+    """Whether a window of this size round each voxel holds two labels."""
     low, high = labels.copy(), labels.copy()
     for axis, width in enumerate(size.tolist()):
         for extreme, own in ((np.minimum, low), (np.maximum, high)):
