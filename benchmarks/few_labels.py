@@ -47,7 +47,7 @@ class Draw:
         return [case if subject_of(case) in labelled else unlabelled(case) for case in self.experiment.training]
 
     def model(self, title: str, rows: Sequence[Case], earlier: Model | None = None, tried: bool = False) -> Model:
-        """The trials come after training and change no label here, so they are run only where they are read."""
+        """With a pool the trials come after training and change no label, so they can be left out."""
         path = model_folder() / f"{self.experiment.name}-{title}-{self.seed}.fssm"
         if not path.exists():
             began = time.process_time()
@@ -63,7 +63,7 @@ class Draw:
         return self.model("four", self.rows(self.first(4)), tried=True)
 
     def four_alone(self) -> Model:
-        return self.model("four-alone", [case for case in self.rows(self.first(4)) if case.segmentation])
+        return self.model("four-alone", [case for case in self.rows(self.first(4)) if case.segmentation], tried=True)
 
     def four_with_foreign(self) -> Model:
         """Every fifth scan of the pool shows another anatomy."""

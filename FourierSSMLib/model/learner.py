@@ -114,7 +114,7 @@ class Learner:
     def model(self, share: float, start: LearnedSearch | None, drafts: Sequence[Example], progress: Progress) -> Model:
         """Trained with a `share` of the whole effort, on the labelled cases and the `drafts`. It has had no trials."""
         shapes, template, settings = self.found.shapes, self.template, self.settings
-        trainer = replace(self._trainer(drafts, progress), effort=share * settings.effort, start=start)
+        trainer = replace(self._trainer(drafts, share, set()), start=start)
         imaged = [(shape, case.scans) for shape, case in zip(shapes, self.training.cases, strict=True) if case.scans]
         look = UsualLook.of(self.examples, template, self.viewpoint.resolution)
         if drafts:  # they show what scans look like, but only true labels say how sharp an edge should be
@@ -137,7 +137,7 @@ class Learner:
             case_count=len(shapes),
             image_count=len(imaged),
             sided=self.is_sided,
-            learned=trainer.train(self.random, simulated=not imaged),
+            learned=trainer.train(self.random, progress, simulated=not imaged),
             calibration=Calibration(look, None, recognition_gain=self._recognition_gain),
             profiles=learn_profiles(template, *zip(*imaged, strict=True)) if len(imaged) > 1 else None,
             model_labelled_count=len(drafts),
@@ -147,20 +147,24 @@ class Learner:
     def rehearsal(self, care: float, drafts: Sequence[Example], progress: Progress) -> Rehearsal | None:
         """Only labelled scans are a reference. The understudies learn from the `drafts` of other subjects too,
         with `care` times their usual effort."""
-        trainer = replace(self._trainer(drafts, progress), effort=care * self.settings.effort)
         turn_bar = turn_bar_for(self._recognition_gain)
-        return run_trials(trainer, self.examples, partial(self._space, drafts), self.is_sided, turn_bar, self.random)
+
+        def understudy(share: float, without: set[str]) -> Trainer:
+            return self._trainer(drafts, share * care, without).unclicked()
+
+        return run_trials(understudy, self.examples, self.is_sided, turn_bar, self.random, progress)
 
     @property
     def _recognition_gain(self) -> float:
         return RECOGNITION_GAIN_OF_FEW if self.has_few_subjects else 1
 
-    def _trainer(self, drafts: Sequence[Example], progress: Progress) -> Trainer:
-        labelled, space = [*self.examples, *self.copies], self._space(drafts, set())
+    def _trainer(self, drafts: Sequence[Example], share: float, without: set[str]) -> Trainer:
+        """With a share of the whole effort, of all but some subjects."""
+        labelled, space = [*self.examples, *self.copies], self._space(drafts, without)
         repeats = max(1, round(LABELLED_SHARE / (1 - LABELLED_SHARE) * len(drafts) / len(labelled)))
         point_features = PointFeatures(self.template, space.mean, self.viewpoint.encoding.codes)
-        examples = [*labelled * repeats, *drafts]
-        return Trainer(examples, self.viewpoint, point_features, space, progress, self.settings.effort)
+        examples = [example for example in (*labelled * repeats, *drafts) if example.subject not in without]
+        return Trainer(examples, self.viewpoint, point_features, space, share * self.settings.effort)
 
     def _space(self, drafts: Sequence[Example], without: set[str]) -> ShapeSpace:
         """The enlarged space that fits use, from all but some subjects."""

@@ -72,24 +72,16 @@ class Trainer:
     viewpoint: Viewpoint
     point_features: PointFeatures
     space: ShapeSpace
-    progress: Progress
     effort: float
     start: LearnedSearch | None = None
     """A search with the same viewpoint and frame, whose networks go on learning."""
 
-    def within(self, space: ShapeSpace, examples: Sequence[Example]) -> "Trainer":
-        point_features = PointFeatures(self.point_features.template, space.mean, self.viewpoint.encoding.codes)
-        return replace(self, examples=examples, point_features=point_features, space=space)
+    def unclicked(self) -> "Trainer":
+        """Of a search that will be given no clicks."""
+        examples = [replace(example, pyramids=example.pyramids[-1:]) for example in self.examples]
+        return replace(self, examples=examples, viewpoint=replace(self.viewpoint, trims=False))
 
-    def understudy(
-        self, examples: Sequence[Example], space: ShapeSpace, effort: float, progress: Progress
-    ) -> "Trainer":
-        """A trainer of some of these examples, from nothing, for a search that will be given no clicks."""
-        unclicked = [replace(example, pyramids=example.pyramids[-1:]) for example in examples]
-        viewpoint = replace(self.viewpoint, trims=False)
-        return replace(self.within(space, unclicked), viewpoint=viewpoint, progress=progress, effort=effort, start=None)
-
-    def train(self, random: np.random.Generator, simulated: bool) -> LearnedSearch:
+    def train(self, random: np.random.Generator, progress: Progress, simulated: bool = False) -> LearnedSearch:
         """Only the second pass learns from the others' work, so none of those waits for another."""
         examples, point_features, resolution = self.examples, self.point_features, self.viewpoint.resolution
         start = self.start
@@ -105,9 +97,9 @@ class Trainer:
             ),
             *self._stage_jobs(),
         ]
-        first, region, *stages = self._run(jobs, "Learning the boundaries", random)
+        first, region, *stages = seeded_in_threads(jobs, random, "Learning the boundaries", progress)
         practice = [partial(self._practice, stages, first, region, *shown) for shown in self._shown]
-        lessons = [lesson for some in self._run(practice, "Practising", random) for lesson in some]
+        lessons = [lesson for some in seeded_in_threads(practice, random, "Practising", progress) for lesson in some]
         forerunner = start.second_pass if start else first
         jobs = [
             partial(train_classifier, lessons, point_features, self._scaled(PASS_SAMPLES[1]), start=forerunner.network),
@@ -118,7 +110,7 @@ class Trainer:
                 train_ends, examples, point_features, self._scaled(END_SAMPLES), start.end_classifier if start else None
             ),
         ]
-        network, locator, ends = self._run(jobs, "Learning the edges", random)
+        network, locator, ends = seeded_in_threads(jobs, random, "Learning the edges", progress)
         second = VoxelClassifier(first.window, network)
         return LearnedSearch(
             self.viewpoint, tuple(stages), first, second, locator, region, self._close_ups, ends, simulated
@@ -267,6 +259,3 @@ class Trainer:
         band = band.only(example.taught(self.point_features.template))
         places = band.pose.to_world(band.positions)
         return Lesson(band, example.labels.sample(places, 0), window)
-
-    def _run(self, jobs: Sequence[SeededTask], step: str, random: np.random.Generator) -> list:
-        return seeded_in_threads(jobs, random, step, self.progress)

@@ -11,8 +11,7 @@ import numpy as np
 
 from ...core.errors import InputError
 from ...core.parallel import in_threads
-from ...core.progress import titled
-from ...shapes.space import ShapeSpace
+from ...core.progress import Progress, titled
 from ..learned.examples import Example
 from ..learned.search import LearnedSearch
 from ..learned.training import Trainer
@@ -62,14 +61,14 @@ def held_out_folds(subjects: Sequence[str], random: np.random.Generator) -> list
 
 
 def run_trials(
-    trainer: Trainer,
+    trainer_for: Callable[[float, set[str]], Trainer],
     labelled: Sequence[Example],
-    space_without: Callable[[set[str]], ShapeSpace],
     sided: bool,
     turn_bar: float,
     random: np.random.Generator,
+    progress: Progress,
 ) -> Rehearsal | None:
-    """Only the truly `labelled` examples are judged. `space_without` gives the shape space of all but some subjects."""
+    """Only the truly `labelled` examples are judged. `trainer_for` takes a share of effort and whom to leave out."""
     judged = [example for example in labelled if not example.unlabelled]
     folds = held_out_folds([example.subject for example in judged], random)
     if not folds:
@@ -77,13 +76,11 @@ def run_trials(
     rows, share = [], UNDERSTUDY_EFFORT / len(folds)
     for number, held in enumerate(folds, 1):
         step = f"Checking on unseen cases ({number}/{len(folds)})"
-        progress = titled(trainer.progress, step)
-        others = [example for example in trainer.examples if example.subject not in held]
-        understudy = trainer.understudy(others, space_without(held), share * trainer.effort, progress)
-        learned, template = understudy.train(random, simulated=False), trainer.point_features.template
-        usual = UsualLook.of(others, template, trainer.viewpoint.resolution)
+        understudy = trainer_for(share, held)
+        learned = understudy.train(random, titled(progress, step))
+        usual = UsualLook.of(understudy.examples, understudy.point_features.template, understudy.viewpoint.resolution)
         unseen = [example for example in judged if example.subject in held][:MOST_TRIALS]
-        rows += in_threads(partial(_trial, understudy, learned, usual, sided, turn_bar), unseen, step, trainer.progress)
+        rows += in_threads(partial(_trial, understudy, learned, usual, sided, turn_bar), unseen, step, progress)
     dice, metrics, ratios = zip(*rows, strict=True)
     by_name = {name: np.array([one[name] for one in metrics]) for name in metrics[0]}
     return Rehearsal(Trials(np.array(dice), by_name, np.array(ratios)), learned, share)
