@@ -54,11 +54,13 @@ slicerMacroBuildScriptedModule(
     cli/terminal.py
     core/__init__.py
     core/cases.py
+    core/crew.py
     core/errors.py
     core/parallel.py
     core/phases.py
     core/progress.py
     core/settings.py
+    core/shared_arrays.py
     core/spelling.py
     core/workers.py
     correspondence/__init__.py

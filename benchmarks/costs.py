@@ -38,8 +38,8 @@ def run(*words: object, program: tuple = PROGRAM, checkout: Path = CHECKOUT) -> 
         psutil.Popen(command, stdout=log, stderr=log, cwd=checkout, env=environment) as job,
     ):
         while job.poll() is None:
-            with suppress(psutil.NoSuchProcess):
-                peak = max(peak, sum(each.memory_info().rss for each in (job, *job.children(recursive=True))))
+            with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
+                peak = max(peak, sum(map(_bytes_of, (job, *job.children(recursive=True)))))
             # Looking costs processor time, which a long job should not lose.
             with suppress(psutil.TimeoutExpired):
                 job.wait(min(0.05 + (time.perf_counter() - started) / 20, 0.5))
@@ -48,6 +48,12 @@ def run(*words: object, program: tuple = PROGRAM, checkout: Path = CHECKOUT) -> 
         if job.returncode:
             sys.exit(f"Failed: {words}\n{log.read()}")
         return Cost(seconds, peak / 1e6, log.read())
+
+
+def _bytes_of(process: psutil.Process) -> int:
+    """Where the system can tell, pages that several processes share are divided among them."""
+    memory = process.memory_full_info()
+    return getattr(memory, "pss", memory.rss)
 
 
 def checkout_of(commit: str) -> Path:

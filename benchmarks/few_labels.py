@@ -1,7 +1,7 @@
 """One or four labelled subjects, with the rest of the training table as unlabelled scans. No clicks."""
 
 import argparse
-import time
+import os
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -22,6 +22,11 @@ from .datasets import EXPERIMENTS, Experiment, model_folder
 SEEDS = (0, 1, 2)
 FROM_ONE, FROM_FOUR = ("left-atrium", "hippocampus", "heart", "abdomen"), ("left-atrium", "hippocampus")
 FOREIGN = "heart"
+
+
+def processor_seconds() -> float:
+    """With those of the workers that have ended."""
+    return sum(os.times()[:4])
 
 
 def subject_of(case: Case) -> str:
@@ -50,10 +55,10 @@ class Draw:
         """With a pool the trials come after training and change no label, so they can be left out."""
         path = model_folder() / f"{self.experiment.name}-{title}-{self.seed}.fssm"
         if not path.exists():
-            began = time.process_time()
+            began = processor_seconds()
             with nullcontext() if tried else patch.object(Learner, "rehearsal", return_value=None):
                 build(rows, structures=self.experiment.values, earlier=earlier).save(path)
-            print(f"  built {path.stem} in {time.process_time() - began:.0f} processor seconds", flush=True)
+            print(f"  built {path.stem} in {processor_seconds() - began:.0f} processor seconds", flush=True)
         return load(path)
 
     def one(self) -> Model:

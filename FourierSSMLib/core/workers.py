@@ -40,9 +40,11 @@ _START = (
 class WorkerPool(ThreadPoolExecutor):
     """Each thread hands its jobs to a process of its own. Jobs must be functions of an importable module."""
 
-    def __init__(self, workers: int | None = None) -> None:
+    def __init__(self, workers: int | None = None, inherited: IO[bytes] | None = None) -> None:
+        """Except on Windows, the processes have the `inherited` file open too."""
         super().__init__(workers or core_count())
         self._processes: dict[int, subprocess.Popen] = {}
+        self._inherited = [inherited.fileno()] if inherited and os.name == "posix" else []
         self._lock = threading.Lock()
         self._abandoned = False
 
@@ -73,6 +75,7 @@ class WorkerPool(ThreadPoolExecutor):
                     [sys.executable, "-P", "-c", _START, *map(str, sys.path)],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
+                    pass_fds=self._inherited,
                     env=os.environ | _ONE_THREAD,
                     creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
                 )

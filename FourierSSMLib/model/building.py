@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from ..core.cases import Case
+from ..core.crew import crew_on_call
 from ..core.errors import InputError
 from ..core.progress import Progress, silent
 from ..core.settings import Settings
@@ -32,6 +34,8 @@ CONTINUED_CARE = 0.4
 """Of the understudies' usual effort, when the search's own is that short. Weaker ones only make it cautious."""
 CARRIED_OVER = 0.5
 """How much of an understudy's training the search is spared by going on from it. The rest is lost in the restart."""
+LEAST_CREW_EFFORT = 0.1
+"""A shorter training is over before worker processes would have paid for starting."""
 SELF_ASSURANCE = 0.15
 """Log odds of lost Dice by which networks that learned from their own labels overrate a result."""
 
@@ -77,9 +81,10 @@ def train(
     pool = some_of(training.unlabelled, MOST_SCANS, settings.seed)
     # An earlier model's trials still hold, and a few more cases can only make them cautious.
     trials = earlier.calibration.trials if earlier else None
-    model, examples, drafts = self_trained(learner, pool, earlier, progress) if pool else (None, [], [])
-    rehearsal = None if trials else learner.rehearsal(CONTINUED_CARE if earlier else 1, examples, progress)
-    model = model or _finished(learner, earlier, rehearsal, progress)
+    with crew_on_call() if settings.effort >= LEAST_CREW_EFFORT else nullcontext():
+        model, examples, drafts = self_trained(learner, pool, earlier, progress) if pool else (None, [], [])
+        rehearsal = None if trials else learner.rehearsal(CONTINUED_CARE if earlier else 1, examples, progress)
+        model = model or _finished(learner, earlier, rehearsal, progress)
     calibration = replace(
         model.calibration,
         trials=rehearsal.trials if rehearsal else trials,

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from ...core.errors import InputError
+from ...core.parallel import one_ahead
 
 Batch = tuple[np.ndarray, np.ndarray]
 """Features (n, f) and their targets: (n,) class numbers, or (n, c) booleans for several yes-or-no questions."""
@@ -79,7 +80,7 @@ def train_network(
     rounds = max(FEWEST_ROUNDS, round(samples / ROUND_SAMPLES))
     sizes = np.clip(samples // FEWEST_STEPS, *BATCH_SIZES) * np.linspace(*BATCH_GROWTH, rounds)
     draws = (draw(int(source)) for _ in count() for source in random.permutation(sources))
-    for done, (whitening, features, targets) in enumerate(_rounds(draws, rounds, samples, random)):
+    for done, (whitening, features, targets) in enumerate(one_ahead(_rounds(draws, rounds, samples, random))):
         if classes is not None:  # a warm start needs every class in every round, however rare
             targets[:classes] = np.arange(classes)
         learner.set_params(batch_size=min(int(sizes[done]), len(targets)))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.parallel import seeded_in_threads
+from ...core.crew import seeded_in_crew
 from ...core.progress import Progress
 from ...geometry.mesh import Mesh
 from ...shapes.space import ShapeSpace
@@ -97,9 +97,9 @@ class Trainer:
             ),
             *self._stage_jobs(),
         ]
-        first, region, *stages = seeded_in_threads(jobs, random, "Learning the boundaries", progress)
+        first, region, *stages = seeded_in_crew(jobs, random, "Learning the boundaries", progress)
         practice = [partial(self._practice, stages, first, region, *shown) for shown in self._shown]
-        lessons = [lesson for some in seeded_in_threads(practice, random, "Practising", progress) for lesson in some]
+        lessons = [lesson for some in seeded_in_crew(practice, random, "Practising", progress) for lesson in some]
         forerunner = start.second_pass if start else first
         jobs = [
             partial(train_classifier, lessons, point_features, self._scaled(PASS_SAMPLES[1]), start=forerunner.network),
@@ -110,7 +110,7 @@ class Trainer:
                 train_ends, examples, point_features, self._scaled(END_SAMPLES), start.end_classifier if start else None
             ),
         ]
-        network, locator, ends = seeded_in_threads(jobs, random, "Learning the edges", progress)
+        network, locator, ends = seeded_in_crew(jobs, random, "Learning the edges", progress)
         second = VoxelClassifier(first.window, network)
         return LearnedSearch(
             self.viewpoint, tuple(stages), first, second, locator, region, self._close_ups, ends, simulated

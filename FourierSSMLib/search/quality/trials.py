@@ -9,8 +9,8 @@ from functools import partial
 
 import numpy as np
 
+from ...core.crew import in_crew
 from ...core.errors import InputError
-from ...core.parallel import in_threads
 from ...core.progress import Progress, titled
 from ..learned.examples import Example
 from ..learned.search import LearnedSearch
@@ -80,7 +80,8 @@ def run_trials(
         learned = understudy.train(random, titled(progress, step))
         usual = UsualLook.of(understudy.examples, understudy.point_features.template, understudy.viewpoint.resolution)
         unseen = [example for example in judged if example.subject in held][:MOST_TRIALS]
-        rows += in_threads(partial(_trial, understudy, learned, usual, sided, turn_bar), unseen, step, progress)
+        trials = [partial(_trial, understudy, learned, usual, sided, turn_bar, example) for example in unseen]
+        rows += in_crew(trials, step, progress)
     dice, metrics, ratios = zip(*rows, strict=True)
     by_name = {name: np.array([one[name] for one in metrics]) for name in metrics[0]}
     return Rehearsal(Trials(np.array(dice), by_name, np.array(ratios)), learned, share)
