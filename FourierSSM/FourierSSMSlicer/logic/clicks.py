@@ -30,8 +30,8 @@ def arePointers(model: Model, labels: Collection[str]) -> bool:
     return bool(labels) and (areNamed or not model.hints)
 
 
-def clicksOf(model: Model, markupsNode: slicer.vtkMRMLMarkupsNode | None, frame: NodeSpace) -> dict[str, np.ndarray]:
-    points = frame.pointsOf(markupsNode)
+def clicksOf(model: Model, markupsNode: slicer.vtkMRMLMarkupsNode | None, space: NodeSpace) -> dict[str, np.ndarray]:
+    points = space.pointsOf(markupsNode)
     if markupsNode is None or not points or arePointers(model, points):
         return points
     try:

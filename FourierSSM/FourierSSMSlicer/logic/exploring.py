@@ -144,7 +144,7 @@ class ExploringLogic(ScriptedLoadableModuleLogic):
         `structure` says which of the model's a surface is part of; by default the first.
         """
         ensureInstalled()
-        frame, name = NodeSpace.of(partialNode), partialNode.GetName()
+        space, name = NodeSpace.of(partialNode), partialNode.GetName()
         with tempfile.TemporaryDirectory(prefix="FourierSSM-") as folder:
             partial, whole = _savePartial(partialNode, loadModel(model), Path(folder)), Path(folder, "whole.vtp")
             try:
@@ -157,7 +157,7 @@ class ExploringLogic(ScriptedLoadableModuleLogic):
         node = addNode("vtkMRMLModelNode", f"{name} completed")
         link(node, "completes", partialNode)
         node.SetAttribute(COMPLETION, json.dumps(asdict(_completion(said, str(partial), name))))
-        display.setSurface(node, mesh, frame, **arrays)
+        display.setSurface(node, mesh, space, **arrays)
         colourByUncertainty([node])
         return node
 
@@ -175,12 +175,12 @@ def _completion(said: Said, file: str, name: str) -> Completion:
 
 
 def _savePartial(node: slicer.vtkMRMLModelNode | slicer.vtkMRMLSegmentationNode, model: Model, folder: Path) -> Path:
-    frame = NodeSpace.of(node)
+    space = NodeSpace.of(node)
     if node.IsA("vtkMRMLModelNode"):
-        write_surface(folder / "partial.vtp", frame.meshOf(node).to_polydata())
+        write_surface(folder / "partial.vtp", space.meshOf(node).to_polydata())
         return folder / "partial.vtp"
     structures = list(model.structures)
     if len(structures) == len(names := segmentNames(node)) == 1:
         structures = [replace(structures[0], sources=tuple(names))]
-    write_segmentation(folder / "partial.seg.nrrd", labelsOf(node, structures, frame), structures)
+    write_segmentation(folder / "partial.seg.nrrd", labelsOf(node, structures, space), structures)
     return folder / "partial.seg.nrrd"

@@ -44,9 +44,9 @@ def followScan(node: slicer.vtkMRMLSegmentationNode) -> None:
 
 def showResult(node: slicer.vtkMRMLSegmentationNode, result: Result, record: Record) -> None:
     followScan(node)
-    frame = NodeSpace.of(node)
+    space = NodeSpace.of(node)
     node.SetDisplayVisibility(True)
-    setSegments(node, result.indexed, result.model.structures, frame)
+    setSegments(node, result.indexed, result.model.structures, space)
     showFit(node, result)
     showContours(node, result if linked(node, "contours") and len(result.model.template.contours) else None)
     replace(record.judged(row_of(result)), traced="").keepOn(node, file="")
@@ -64,7 +64,7 @@ def surfacePart(owner: slicer.vtkMRMLNode, number: int, name: str) -> slicer.vtk
     return part(owner, f"surface{number}", "vtkMRMLModelNode", f"{owner.GetName()} {name}")
 
 
-def showSurfaces(owner: slicer.vtkMRMLNode, surfaces: Mapping[str, display.Surface | None], frame: NodeSpace) -> None:
+def showSurfaces(owner: slicer.vtkMRMLNode, surfaces: Mapping[str, display.Surface | None], space: NodeSpace) -> None:
     """None is a structure that is absent."""
     nodes = []
     for number, (name, surface) in enumerate(surfaces.items()):
@@ -73,7 +73,7 @@ def showSurfaces(owner: slicer.vtkMRMLNode, surfaces: Mapping[str, display.Surfa
             continue
         mesh, arrays = surface
         nodes.append(surfacePart(owner, number, name))
-        display.setSurface(nodes[-1], mesh, frame, **arrays)
+        display.setSurface(nodes[-1], mesh, space, **arrays)
         nodes[-1].SetDisplayVisibility(True)
     colourByUncertainty(nodes)
 

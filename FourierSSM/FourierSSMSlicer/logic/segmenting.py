@@ -74,9 +74,9 @@ class SegmentingLogic:
         replacing: slicer.vtkMRMLSegmentationNode | None = None,
     ) -> Steps[slicer.vtkMRMLSegmentationNode]:
         """`segment` in the background. The result enters the scene only in the last step."""
-        loaded, shown, frame = loadModel(model), scanOf(volumeNode), NodeSpace.of(volumeNode)
+        loaded, shown, space = loadModel(model), scanOf(volumeNode), NodeSpace.of(volumeNode)
         scan = replace(shown, voxels=shown.voxels.copy())  # The scene may change meanwhile.
-        record = Record.begin(model, scan, clicksOf(loaded, markupsNode, frame), side=side, search=search)
+        record = Record.begin(model, scan, clicksOf(loaded, markupsNode, space), side=side, search=search)
         link(volumeNode, "landmarks", markupsNode)
 
         def work(progress: Progress) -> Result:

@@ -171,8 +171,8 @@ def _save(node: slicer.vtkMRMLSegmentationNode, structures: Sequence[Structure],
     """Write a segmentation as a case, with its scan, landmarks and side where they are known."""
     record = Record.of(node) if node.GetAttribute(ATTRIBUTE) else None
     volumeNode = scanUnder(node) if record else scanBehind(node)
-    frame, scan = NodeSpace.of(volumeNode or node), scanOf(volumeNode) if volumeNode else None
-    landmarks = frame.pointsOf(linked(volumeNode, "landmarks"))
+    space, scan = NodeSpace.of(volumeNode or node), scanOf(volumeNode) if volumeNode else None
+    landmarks = space.pointsOf(linked(volumeNode, "landmarks"))
     if record:
         landmarks = {name: np.array(position) for name, position in record.landmarks.items() if not record.isPointed}
     case = Case(
@@ -183,7 +183,7 @@ def _save(node: slicer.vtkMRMLSegmentationNode, structures: Sequence[Structure],
         record.side if record else None,
         caseID,
     )
-    write_segmentation(folder / "labels.seg.nrrd", labelsOf(node, structures, frame, scan), structures)
+    write_segmentation(folder / "labels.seg.nrrd", labelsOf(node, structures, space, scan), structures)
     if scan:
         write_scan(case.images[0], scan)
     if case.landmarks:

@@ -33,11 +33,11 @@ DIFFERENCE = Colouring("Outwards (mm)", ((0.15, 0.35, 0.8), (0.93, 0.93, 0.93), 
 MARK_PERCENT_OF_VIEW = 5.0
 
 
-def setSurface(node: slicer.vtkMRMLModelNode, mesh: Mesh, frame: NodeSpace, **pointArrays: np.ndarray) -> None:
-    local = frame.meshToLocal(mesh)
+def setSurface(node: slicer.vtkMRMLModelNode, mesh: Mesh, space: NodeSpace, **pointArrays: np.ndarray) -> None:
+    local = space.meshToLocal(mesh)
     polydata = local.to_polydata(**pointArrays, Normals=local.normals.astype(np.float32))
     polydata.GetPointData().SetActiveNormals("Normals")
-    node.SetAndObserveTransformNodeID(frame.parentID)
+    node.SetAndObserveTransformNodeID(space.parentID)
     node.SetAndObservePolyData(polydata)
 
 
@@ -110,41 +110,41 @@ def _colourNode(colouring: Colouring) -> slicer.vtkMRMLProceduralColorNode:
     return node
 
 
-def setContours(node: slicer.vtkMRMLModelNode, stacks: Iterable[np.ndarray], frame: NodeSpace) -> None:
+def setContours(node: slicer.vtkMRMLModelNode, stacks: Iterable[np.ndarray], space: NodeSpace) -> None:
     """Draw stacks of closed contours, each (c, n, 3)."""
     contours = np.concatenate(list(stacks))
     count, length, _ = contours.shape
     rings = np.arange(count * length).reshape(count, length)
     points, lines, polydata = vtk.vtkPoints(), vtk.vtkCellArray(), vtk.vtkPolyData()
-    points.SetData(numpy_to_vtk(frame.toLocal(contours.reshape(-1, 3)), deep=True))
+    points.SetData(numpy_to_vtk(space.toLocal(contours.reshape(-1, 3)), deep=True))
     lines.SetData(length + 1, numpy_to_vtkIdTypeArray(np.c_[rings, rings[:, 0]].ravel(), deep=True))
     polydata.SetPoints(points)
     polydata.SetLines(lines)
-    node.SetAndObserveTransformNodeID(frame.parentID)
+    node.SetAndObserveTransformNodeID(space.parentID)
     node.SetAndObservePolyData(polydata)
     node.GetDisplayNode().SetColor(0.1, 0.1, 0.1)
     node.GetDisplayNode().SetLineWidth(1)
 
 
 def addPoints(
-    name: str, points: Mapping[str, np.ndarray | None], frame: NodeSpace
+    name: str, points: Mapping[str, np.ndarray | None], space: NodeSpace
 ) -> slicer.vtkMRMLMarkupsFiducialNode:
     """A point list, in which None is a point still to be placed."""
     node = addNode("vtkMRMLMarkupsFiducialNode", name)
-    node.SetAndObserveTransformNodeID(frame.parentID)
+    node.SetAndObserveTransformNodeID(space.parentID)
     for label, position in points.items():
-        index = node.AddControlPoint([0.0, 0.0, 0.0] if position is None else frame.toLocal(position).tolist(), label)
+        index = node.AddControlPoint([0.0, 0.0, 0.0] if position is None else space.toLocal(position).tolist(), label)
         if position is None:
             node.UnsetNthControlPointPosition(index)
     return node
 
 
-def addLine(name: str, ends: np.ndarray, frame: NodeSpace) -> slicer.vtkMRMLMarkupsLineNode:
+def addLine(name: str, ends: np.ndarray, space: NodeSpace) -> slicer.vtkMRMLMarkupsLineNode:
     """A fixed line that also shows through surfaces."""
     with _keepingTheMouse():
         node = addNode("vtkMRMLMarkupsLineNode", name)
-    node.SetAndObserveTransformNodeID(frame.parentID)
-    slicer.util.updateMarkupsControlPointsFromArray(node, frame.toLocal(ends))
+    node.SetAndObserveTransformNodeID(space.parentID)
+    slicer.util.updateMarkupsControlPointsFromArray(node, space.toLocal(ends))
     node.SetLocked(True)
     node.GetDisplayNode().SetPropertiesLabelVisibility(False)
     node.GetDisplayNode().SetOccludedVisibility(True)
@@ -152,10 +152,10 @@ def addLine(name: str, ends: np.ndarray, frame: NodeSpace) -> slicer.vtkMRMLMark
     return node
 
 
-def addMark(name: str, label: str, position: np.ndarray, frame: NodeSpace) -> slicer.vtkMRMLMarkupsFiducialNode:
+def addMark(name: str, label: str, position: np.ndarray, space: NodeSpace) -> slicer.vtkMRMLMarkupsFiducialNode:
     """A fixed, labelled point that is drawn as a cross, so that the boundary under it can be seen."""
     with _keepingTheMouse():
-        node = addPoints(name, {label: position}, frame)
+        node = addPoints(name, {label: position}, space)
     node.SetLocked(True)
     display = node.GetDisplayNode()
     display.SetGlyphType(display.Cross2D)

@@ -20,14 +20,14 @@ SURFACE = slicer.vtkSegmentationConverter.GetSegmentationClosedSurfaceRepresenta
 
 
 def setSegments(
-    node: slicer.vtkMRMLSegmentationNode, indexed: Volume, structures: Sequence[Structure], frame: NodeSpace
+    node: slicer.vtkMRMLSegmentationNode, indexed: Volume, structures: Sequence[Structure], space: NodeSpace
 ) -> None:
     """Replace the segments by `indexed` (n is the nth structure). Their IDs are the structures' names."""
     box = _box(indexed.voxels > 0)
     values = [0, *(structure.value for structure in structures)]
     voxels = np.array(values, np.min_scalar_type(max(values)))[indexed.voxels[box]]
     image = slicer.vtkOrientedImageData()
-    image.SetImageToWorldMatrix(frame.indexToLocal(indexed))
+    image.SetImageToWorldMatrix(space.indexToLocal(indexed))
     image.SetExtent(*(end for part in box[::-1] for end in (part.start, part.stop - 1)))
     image.GetPointData().SetScalars(numpy_to_vtk(voxels.ravel(), deep=True))
 
@@ -47,13 +47,11 @@ def setSegments(
             node.CreateClosedSurfaceRepresentation()
 
 
-def setGrid(node: slicer.vtkMRMLSegmentationNode, grid: Volume, frame: NodeSpace) -> None:
+def setGrid(node: slicer.vtkMRMLSegmentationNode, grid: Volume, space: NodeSpace) -> None:
     """The grid that it is edited and saved on."""
-    converter, extent = (
-        slicer.vtkSegmentationConverter,
-        [end for size in grid.voxels.shape[::-1] for end in (0, size - 1)],
-    )
-    geometry = converter.SerializeImageGeometry(frame.indexToLocal(grid), extent)
+    converter = slicer.vtkSegmentationConverter
+    extent = [end for size in grid.voxels.shape[::-1] for end in (0, size - 1)]
+    geometry = converter.SerializeImageGeometry(space.indexToLocal(grid), extent)
     node.GetSegmentation().SetConversionParameter(converter.GetReferenceImageGeometryParameterName(), geometry)
 
 
@@ -70,7 +68,7 @@ def scanBehind(node: slicer.vtkMRMLSegmentationNode) -> slicer.vtkMRMLScalarVolu
 
 
 def labelsOf(
-    node: slicer.vtkMRMLSegmentationNode, structures: Sequence[Structure], frame: NodeSpace, grid: Volume | None = None
+    node: slicer.vtkMRMLSegmentationNode, structures: Sequence[Structure], space: NodeSpace, grid: Volume | None = None
 ) -> Volume:
     """Each structure's segments, found by name or ID, as its value on `grid` or else on the segmentation's own.
 
@@ -78,25 +76,25 @@ def labelsOf(
     """
     if not node.CreateBinaryLabelmapRepresentation():
         raise InputError(f"{node.GetName()}: holds no segments that can be made into voxels")
-    toFrame = frame.fromWorld @ worldMatrix(node)
-    grid = grid or _ownGrid(node, toFrame)
+    toSpace = space.fromWorld @ worldMatrix(node)
+    grid = grid or _ownGrid(node, toSpace)
     masks = {}
     for structure in structures:
-        pieces = [_mask(segment, toFrame) for segment in segmentsNamed(node, [structure.name, *structure.sources])]
+        pieces = [_mask(segment, toSpace) for segment in segmentsNamed(node, [structure.name, *structure.sources])]
         masks[structure.value] = _union(pieces, grid)
         if not masks[structure.value].any():
             raise InputError(f"{node.GetName()}: its segment '{structure.name}' is missing or empty")
     return _painted(masks, grid)
 
 
-def indexedOf(node: slicer.vtkMRMLSegmentationNode, names: Sequence[str], frame: NodeSpace) -> Volume:
+def indexedOf(node: slicer.vtkMRMLSegmentationNode, names: Sequence[str], space: NodeSpace) -> Volume:
     """n for the nth name's segments, on the part of the segmentation's grid round them. Some may be missing."""
-    toFrame = frame.fromWorld @ worldMatrix(node)
-    pieces = [[_mask(segment, toFrame) for segment in segmentsNamed(node, [name])] for name in names]
+    toSpace = space.fromWorld @ worldMatrix(node)
+    pieces = [[_mask(segment, toSpace) for segment in segmentsNamed(node, [name])] for name in names]
     corners = [piece.corners for own in pieces for piece in own if piece.voxels.any()]
     if not corners:
         raise InputError("nothing is segmented")
-    grid = _ownGrid(node, toFrame)
+    grid = _ownGrid(node, toSpace)
     grid = grid.cropped(grid.window(np.concatenate(corners), grid.spacing.max()))
     return _painted({number: _union(own, grid) for number, own in enumerate(pieces, 1)}, grid)
 
@@ -139,15 +137,15 @@ def _box(mask: np.ndarray) -> tuple[slice, ...]:
     return bounds(mask) if mask.any() else (slice(0, 1),) * 3
 
 
-def _mask(segment: slicer.vtkSegment, toFrame: np.ndarray) -> Volume:
+def _mask(segment: slicer.vtkSegment, toSpace: np.ndarray) -> Volume:
     image = segment.GetRepresentation(LABELMAP)
     if image is None or image.IsEmpty():
         return Volume(np.zeros((1, 1, 1), np.uint8), np.eye(4))
     voxels = vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1])
-    return Volume((voxels == segment.GetLabelValue()).view(np.uint8), toFrame @ _affine(image))
+    return Volume((voxels == segment.GetLabelValue()).view(np.uint8), toSpace @ _affine(image))
 
 
-def _ownGrid(node: slicer.vtkMRMLSegmentationNode, toFrame: np.ndarray) -> Volume:
+def _ownGrid(node: slicer.vtkMRMLSegmentationNode, toSpace: np.ndarray) -> Volume:
     """The grid that it was drawn on, or else one with a margin: touching the edge means being cut by the scan."""
     segmentation, image = node.GetSegmentation(), slicer.vtkOrientedImageData()
     drawnOn = segmentation.GetConversionParameter(
@@ -160,7 +158,7 @@ def _ownGrid(node: slicer.vtkMRMLSegmentationNode, toFrame: np.ndarray) -> Volum
         vtk.vtkStringArray(),  # Empty for all of them.
     )
     slicer.vtkSegmentationConverter.DeserializeImageGeometry(geometry, image, False)
-    return Volume(np.zeros(image.GetDimensions()[::-1], np.uint8), toFrame @ _affine(image))
+    return Volume(np.zeros(image.GetDimensions()[::-1], np.uint8), toSpace @ _affine(image))
 
 
 def _affine(image: slicer.vtkOrientedImageData) -> np.ndarray:
