@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 from vtkmodules.util.numpy_support import get_numpy_array_type
-from vtkmodules.vtkIOImage import vtkNIFTIImageReader
 
 from ..core.errors import InputError
 from ..geometry.volume import Volume
@@ -36,6 +35,8 @@ def is_analyze(path: Path) -> bool:
 
 def read_nifti(path: Path) -> list[Volume]:
     """One volume per time point."""
+    from vtkmodules.vtkIOImage import vtkNIFTIImageReader
+
     reader = vtkNIFTIImageReader()
     reader.SetFileName(str(path))
     reader.TimeAsVectorOn()
