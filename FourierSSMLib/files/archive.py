@@ -36,7 +36,6 @@ FAULTS = (
 )
 """What zipfile, json, numpy and a dataclass raise on content that is not ours."""
 
-
 T = TypeVar("T")
 
 

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-UNREAD_SCANS = {
+UNREAD_KINDS = {
     "a Philips PAR/REC scan": (".par", ".rec"),
     "a MINC image": (".mnc", ".mnc2", ".mnc.gz"),
     "a GIPL image": (".gipl", ".gipl.gz"),
@@ -18,12 +18,10 @@ UNREAD_SCANS = {
     "a NumPy array": (".npy", ".npz"),
     "a MATLAB file": (".mat",),
     "an HDF5 file": (".h5", ".hdf5"),
-    "a Slicer scene": (".mrb",),
+    "a Slicer scene": (".mrb", ".mrml"),
     "a Mimics project": (".mcs",),
     "a compressed NRRD or MetaImage file, to be unpacked first": (".nrrd.gz", ".mha.gz"),
     "an archive, to be unpacked first": (".7z", ".rar", ".tar", ".tar.gz", ".tgz", ".bz2", ".xz", ".zst", ".dcm.gz"),
-}
-UNREAD_OTHERS = {
     "a picture": (".png", ".jpg", ".jpeg", ".bmp", ".gif"),
     "a video": (".avi", ".mp4", ".mov"),
     "a PDF document": (".pdf",),
@@ -31,7 +29,6 @@ UNREAD_OTHERS = {
     "a table": (".csv", ".tsv"),
     "a text file": (".txt",),
     "a FourierSSM model": (".fssm",),
-    "a Slicer scene": (".mrml",),
     "a CAD model": (".step", ".stp", ".iges", ".igs"),
     "a 3MF model": (".3mf",),
     "a glTF scene": (".glb", ".gltf"),
@@ -67,14 +64,9 @@ SIGNATURES = {
 """How a file of each kind starts, and the names under which it is read as that."""
 
 
-def unread_scan_kind(path: Path) -> str:
-    """What a file is, if its name says that it may be a scan but of a kind that is not read."""
-    return _by_name(path, UNREAD_SCANS)
-
-
 def kind_by_name(path: Path) -> str:
     """What a file is, if its name gives a kind that is read neither as a scan nor as a surface."""
-    return _by_name(path, UNREAD_SCANS) or _by_name(path, UNREAD_OTHERS)
+    return next((kind for kind, suffixes in UNREAD_KINDS.items() if path.name.lower().endswith(suffixes)), "")
 
 
 def kind_by_content(path: Path, start: bytes) -> str:
@@ -83,7 +75,3 @@ def kind_by_content(path: Path, start: bytes) -> str:
         if re.match(signature, start, re.DOTALL):
             return "" if path.name.lower().endswith(suffixes) else kind
     return ""
-
-
-def _by_name(path: Path, kinds: dict[str, tuple[str, ...]]) -> str:
-    return next((kind for kind, suffixes in kinds.items() if path.name.lower().endswith(suffixes)), "")

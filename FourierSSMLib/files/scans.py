@@ -68,7 +68,7 @@ def read_frames(source: ScanSource, series: str | None = None) -> list[Scan]:
         raise InputError(f"the scan must be a path or a SimpleITK image, not {type(source).__name__}")
     check_grid(frames[0], name)
     scans = [frame if isinstance(frame, Scan) else Scan(frame.voxels, frame.affine, name) for frame in frames]
-    return [replace(scan, voxels=_finite(scan, name).voxels, name=name) for scan in scans]
+    return [replace(scan, voxels=_finite_voxels(scan, name), name=name) for scan in scans]
 
 
 def read_volumes(path: Path, series: str | None = None) -> list[Volume]:
@@ -96,7 +96,8 @@ def _read_file(path: Path) -> list[Volume]:
         return read_vtk_image(path)
     if suffix_among(path, DETACHED_SUFFIXES):
         raise InputError(f"{path}: holds bare voxels; name the header that goes with it (.hdr, .mhd or .nhdr)")
-    raise wrong_kind(path, "an image", [suffix for suffix in SCAN_SUFFIXES if not suffix.startswith(".se")])
+    plain = [suffix for suffix in SCAN_SUFFIXES if not suffix.startswith((".seg.", ".seq."))]
+    raise wrong_kind(path, "an image", plain)
 
 
 def check_grid(volume: Volume, name: str) -> None:
@@ -135,10 +136,10 @@ def write_scan(
         sitk.WriteImage(image, temporary, useCompression=True, compressionLevel=1)
 
 
-def _finite(scan: Volume, name: str) -> Volume:
+def _finite_voxels(scan: Volume, name: str) -> np.ndarray:
     """A gap one voxel wide is bridged. Wider ones, such as a masked background, take the darkest value."""
     if scan.voxels.dtype.kind != "f" or np.isfinite([scan.voxels.min(), scan.voxels.max()]).all():
-        return scan
+        return scan.voxels
     missing = ~np.isfinite(scan.voxels)
     if missing.all():
         raise InputError(f"{name}: none of its voxels holds a number")
@@ -148,4 +149,4 @@ def _finite(scan: Volume, name: str) -> Volume:
         narrow = gaps[1:-1] & ~gaps[:-2] & ~gaps[2:]
         values[1:-1][narrow] = values[:-2][narrow] / 2 + values[2:][narrow] / 2
         gaps[1:-1][narrow] = False
-    return scan.with_voxels(voxels)
+    return voxels

@@ -13,6 +13,7 @@ from ..geometry.reference import Reference
 from ..geometry.tidying import bounds, tidied
 from ..geometry.twins import midline, one_side, surface_midline, surface_side
 from ..geometry.volume import LPS_ORDER, Volume
+from .imprints import SAME_PLACE_VOXELS
 from .inputs import is_surface, suffix_among
 from .label_maps import LabelMap, read_label_map
 from .scan_record import Scan
@@ -24,6 +25,11 @@ MARGIN_VOXELS = 4
 LEAST_SHARE_IN_SCAN = 0.5
 LEAST_SURFACE_SHARE_IN_SCAN = 0.1
 """A whole bone's surface may go with a scan of just its end."""
+MOST_FILLING_POINTS = 3000
+SAME_VOXEL_VOLUME = 0.1
+"""The log of a ratio. Beyond it, a label map with its scan's dimensions has another spacing."""
+SAME_AXES = 0.005
+"""Of a step's length: how far a header's rounding may turn or stretch an axis."""
 
 
 def read_reference(
@@ -76,10 +82,11 @@ def write_segmentation(
     write_scan(path, labels.with_voxels(labels.voxels.astype(narrowest, copy=False)), metadata, scan)
 
 
-def filling(labels: Volume, most: int = 3000) -> np.ndarray:
+def filling(labels: Volume) -> np.ndarray:
     """(n, 3) LPS points spread evenly through the labelled voxels."""
     index = np.flatnonzero(labels.voxels)
-    return labels.to_world(np.column_stack(np.unravel_index(index[:: len(index) // most + 1], labels.voxels.shape)))
+    index = index[:: len(index) // MOST_FILLING_POINTS + 1]
+    return labels.to_world(np.column_stack(np.unravel_index(index, labels.voxels.shape)))
 
 
 def _from_surface(path: Path, structures: Sequence[Structure], scan: Volume | None, side: str | None) -> Reference:
@@ -148,15 +155,15 @@ def _snapped(labels: Volume, label_map: LabelMap, scan: Volume, path: Path) -> V
     grid = label_map.grid
     if grid.voxels.shape != scan.voxels.shape:
         return labels
-    if abs(np.log(grid.voxel_volume / scan.voxel_volume)) > 0.1:
+    if abs(np.log(grid.voxel_volume / scan.voxel_volume)) > SAME_VOXEL_VOLUME:
         ours, theirs = (" x ".join(f"{step:.3g}" for step in volume.spacing[::-1]) for volume in (grid, scan))
         raise InputError(
             f"{path}: has its scan's dimensions, but a spacing of {ours} mm against the scan's {theirs}; "
             "check that they belong together"
         )
     offset = np.abs(np.linalg.inv(scan.affine) @ grid.affine - np.eye(4))[:3]
-    same_axes = (offset[:, :3] * scan.spacing[:, None] / scan.spacing).max() < 0.005
-    if same_axes and offset[:, 3].max() < 0.25:
+    same_axes = (offset[:, :3] * scan.spacing[:, None] / scan.spacing).max() < SAME_AXES
+    if same_axes and offset[:, 3].max() < SAME_PLACE_VOXELS:
         return scan.cropped(label_map.window).with_voxels(labels.voxels)
     return labels
 

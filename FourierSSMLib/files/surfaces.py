@@ -156,7 +156,7 @@ def _census(surface: vtkPolyData, suffix: str) -> list[int]:
 
 
 def _vtk(suffix: str, role: str) -> Any:
-    """Imported on demand: loading all five formats would slow every start."""
+    """Imported on demand: loading every format would slow every start."""
     module, prefix = VTK_CLASSES[suffix]
     return getattr(import_module(f"vtkmodules.{module}"), prefix + role)()
 

@@ -154,7 +154,7 @@ class Header(Attributes):
 
     @cached_property
     def frames(self) -> list[Frame]:
-        """None, unless each says where it lies."""
+        """Empty, unless each says where it lies."""
         check_voxel_count(self.path, [*self.shape, self.count])
         with parsing(self.path):
             groups = self.dataset.get("PerFrameFunctionalGroupsSequence")

@@ -1,4 +1,4 @@
-"""Frames in order of place and time."""
+"""Where frames lie along a stack, and the gaps between them."""
 
 from collections.abc import Sequence
 from itertools import pairwise
