@@ -14,10 +14,9 @@ from .options import add_structure_option, structures_of, whole_number
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", type=Path, metavar="[MODEL]", help="without one, the cases are put into correspondence by themselves")
+    cases = add("cases", type=Path, metavar="CASES", help="a table or folder of segmentations, such as segment's")
     # With nargs="?", argparse would not let an option come between the two.
-    add(
-        "cases", type=Path, metavar="CASES", help="a table or folder of segmentations, such as segment's"
-    ).required = False
+    cases.required = False
     add("-o", "--output", type=Path, required=True, metavar="DIR")
     add("--by", metavar="COLUMN", help="compare this column's groups, or test the trend with its numbers")
     add(

@@ -3,7 +3,6 @@
 import argparse
 from pathlib import Path
 
-from ..core.errors import InputError
 from ..core.progress import Progress, counted
 from .terminal import print_fields
 
@@ -26,16 +25,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, progress: Progress) -> int:
-    from ..files.inputs import SURFACE_SUFFIXES, suffix_among
-    from ..files.output import refuse_overwriting, scratch_folder
+    from ..files.inputs import SURFACE_SUFFIXES
+    from ..files.output import refuse_overwriting, scratch_folder, writable_suffix
     from ..files.provenance import publish, refuse_replacing
     from ..files.writable import check_writable
     from ..model.model import load
     from ..model.starters import model_path
     from ..workflows.completion import complete
 
-    if not suffix_among(arguments.output, SURFACE_SUFFIXES):
-        raise InputError(f"{arguments.output}: the name of a surface must end in {', '.join(SURFACE_SUFFIXES)}")
+    writable_suffix(arguments.output, SURFACE_SUFFIXES)
     check_writable(arguments.output)
     refuse_overwriting([arguments.output], [model_path(arguments.model), arguments.partial])
     if not arguments.overwrite:

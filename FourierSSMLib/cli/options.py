@@ -65,7 +65,9 @@ def add_build_options(parser: argparse.ArgumentParser) -> None:
         help="sets the landmarks, frame and measures (default: by the landmarks' names, else generic)",
     )
     add_structure_option(
-        add, "a structure and its label values or segment names, as in femur=1+7; repeat for more (default: all)"
+        add,
+        "a structure and its label values or segment names, as in femur=1+7; repeat for more "
+        "(default: each that at least half of the cases have)",
     )
     add(
         "--correspondence",
@@ -94,11 +96,7 @@ def build_options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def add_segment_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("fitting the model").add_argument
-    add(
-        "--search",
-        choices=SEARCHES,
-        help="how to find the boundary (default: learned)",
-    )
+    add("--search", choices=SEARCHES, help="how to find the boundary (default: learned)")
     add("--no-final-pass", dest="final_pass", action="store_false", help="keep the result within the shape model")
 
 
