@@ -1,6 +1,8 @@
 """The command line. Each command is a module with `add_arguments` and `run`, and imports the library inside `run`."""
 
 import argparse
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -29,6 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
     words = sys.argv[1:] if argv is None else [str(word) for word in argv]
     arguments = _parser(words[:1]).parse_args(words)
+    atexit.register(gc.freeze)  # searching the libraries for garbage on the way out takes a fifth of a second
     # Raising, where the default would end the process at once, lets temporary files and workers be cleaned up.
     usual_handler = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

@@ -7,7 +7,7 @@ from vtkmodules.vtkCommonDataModel import vtkStaticCellLocator
 from vtkmodules.vtkFiltersCore import vtkImplicitPolyDataDistance
 
 from .mesh import Mesh
-from .volume import Volume
+from .volume import Volume, indices_in
 
 
 class SurfaceFinder:
@@ -39,4 +39,4 @@ class SurfaceFinder:
 
 def edge_points(mask: Volume) -> np.ndarray:
     """(n, 3) the centres of the faces between a mask's voxels and the others."""
-    return mask.to_world(np.vstack([np.argwhere(np.diff(mask.voxels, axis=n)) + np.eye(3)[n] / 2 for n in range(3)]))
+    return mask.to_world(np.vstack([indices_in(np.diff(mask.voxels, axis=n)) + np.eye(3)[n] / 2 for n in range(3)]))

@@ -31,10 +31,10 @@ class Sections:
         crossings = points[low] + share[:, None] * (points[high] - points[low])
         entries, exits = crossing.reshape(2, -1)
         graph = sparse.csr_array((np.ones(len(entries)), (entries, exits)), (len(edges),) * 2)
-        piece = csgraph.connected_components(graph, directed=False)[1]
-        loose_first = np.argsort(np.bincount(exits, minlength=len(edges)), kind="stable")
-        starts = loose_first[np.unique(piece[loose_first], return_index=True)[1]]
-        orders = [csgraph.depth_first_order(graph, start, return_predecessors=False) for start in starts]
+        left, orders = np.argsort(np.bincount(exits, minlength=len(edges)), kind="stable"), []  # loose ends first
+        while len(left):
+            orders.append(csgraph.depth_first_order(graph, left[0], return_predecessors=False))
+            left = left[~np.isin(left, orders[-1], kind="table")]
         return sorted((crossings[order] for order in orders), key=perimeter, reverse=True)
 
 

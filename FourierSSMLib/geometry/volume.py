@@ -173,6 +173,15 @@ class Volume:
         return voxels
 
 
+def indices_in(mask: np.ndarray) -> np.ndarray:
+    """`numpy.argwhere`, which is several times slower on a sparse mask."""
+    return np.transpose(np.unravel_index(np.flatnonzero(mask), mask.shape))
+
+
 def dice(ours: np.ndarray, theirs: np.ndarray) -> float:
     """Of two masks, or of a mask and probabilities; 0 if both are empty."""
-    return float(2 * np.sum(ours * theirs) / (ours.sum() + theirs.sum() + 1e-9))
+    return float(2 * _total(ours * theirs) / (_total(ours) + _total(theirs) + 1e-9))
+
+
+def _total(values: np.ndarray) -> np.number:
+    return np.int64(np.count_nonzero(values)) if values.dtype == bool else values.sum()

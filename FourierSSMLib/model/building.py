@@ -60,7 +60,7 @@ def build(
 ) -> Model:
     """Learn a model from a case table, or from a folder of scans and labels with matching names.
 
-    `structures` maps each name to its label values or segment names; by default every one present is modelled.
+    `structures` maps each name to its label values or segment names; by default, those that half the cases have.
     `Settings` explains the other options, which are chosen from the data when left out.
     Rows with a scan and no segmentation are learned from too. If the cases only add to those of an `earlier` model,
     training goes on from it, which is quicker.

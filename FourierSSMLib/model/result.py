@@ -16,6 +16,7 @@ from ..anatomy.size import overhang_doubts
 from ..anatomy.specimen import Specimen
 from ..anatomy.stability import Perturbations
 from ..core.errors import InputError
+from ..core.parallel import one_blas_thread
 from ..files.inputs import SURFACE_SUFFIXES, suffix_among
 from ..files.landmarks import read_points
 from ..files.scan_record import Scan
@@ -137,7 +138,8 @@ class Result:
         deviation = self.uncertainty * self.model.calibration.typical_error[template.owner]
         moves = Perturbations(labels.placement.to_frame(self.fitted_points), template.owner, deviation)
         anatomy = self.model.anatomy
-        measures = anatomy.examine(Specimen(template, labels, self.side == "left", lambda: self._matched, moves))
+        with one_blas_thread():
+            measures = anatomy.examine(Specimen(template, labels, self.side == "left", lambda: self._matched, moves))
         for structure in range(len(template.structures)):
             if not anatomy.is_cut(template, structure):
                 measures = measures.doubting(overhang_doubts(template, self.shape, structure, measures))

@@ -10,7 +10,7 @@ from scipy.special import softmax
 from ..geometry.pose import Pose
 from ..geometry.resampling import interpolated
 from ..geometry.tidying import bounds
-from ..geometry.volume import Volume
+from ..geometry.volume import Volume, indices_in
 from ..shapes.template import Template
 
 OUTWARDS = np.array([-1, 1])
@@ -162,7 +162,7 @@ def spanning(
     """A fit's points with each shell stretched along z, so that its `moved` ends (s, 2) are those of its labels."""
     points, half = points.copy(), labels.spacing[axis] / 2
     for structure, moves in enumerate(np.broadcast_to(moved, (len(template.structures), 2))):
-        index = np.argwhere(template.filled(labels.voxels, structure)) if moves.any() else np.empty((0, 3))
+        index = indices_in(template.filled(labels.voxels, structure)) if moves.any() else np.empty((0, 3))
         if len(index):
             heights, own = pose.to_frame(labels.to_world(index))[:, 2], template.owner == structure
             before = points[own, 2].min(), points[own, 2].max()

@@ -12,7 +12,7 @@ from ..core.parallel import on_spare_cores
 from ..geometry.pose import Pose
 from ..geometry.volume import Volume
 from ..shapes.template import Template
-from .learned.locator import CELLS_PER_RADIUS, Detection, Locator, distinct
+from .learned.locator import ALIKE_TRACE, CELLS_PER_RADIUS, Detection, Locator, distinct
 from .learned.patches import lattice
 from .placing import SURPRISE, Start
 from .pointing import Pointer
@@ -29,8 +29,6 @@ MIRROR_SHARE = 0.4
 """Of the best score: what the mirror image of unpaired anatomy needs to be tried too."""
 NEW_PLACE = 2
 """Cells from the other starts, for a rival to be worth a fit of its own."""
-ALIKE_TRACE = 2
-"""Of the turn between two starts that face the same way: 60 degrees. A mirror image's is at most 1."""
 TILT = 0.65
 """Radians: a little more than the locator tolerates from one orientation."""
 PAIR_APART = 1.5

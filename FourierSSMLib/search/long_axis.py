@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from ..geometry.mesh import unit
 from ..geometry.pose import Pose
-from ..geometry.volume import Volume
+from ..geometry.volume import Volume, indices_in
 from ..shapes.template import Template
 
 STEP_MM = 1.5
@@ -50,7 +50,7 @@ def viewed_ends(views: Sequence[Volume], labels: Volume, template: Template, pos
     if not views or not template.encloses[wall]:
         return None
     cavity = template.encloses[wall][0]
-    places = pose.to_frame(labels.to_world(np.argwhere(labels.voxels == cavity + 1)))
+    places = pose.to_frame(labels.to_world(indices_in(labels.voxels == cavity + 1)))
     if not len(places) or np.ptp(places[:, 2]) < 2 * labels.spacing.max():
         return None
     tops, tips = [], []

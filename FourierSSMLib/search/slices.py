@@ -116,9 +116,7 @@ class SeparateSlices(Slices):
 
     def bordered(self, level: Volume) -> Volume:
         """A stack ends where the anatomy does, which is worth seeing: add a black slice at either end."""
-        across, affine = self._across.astype(int), level.affine.copy()
-        affine[:3, 3] = level.to_world(-across)
-        return Volume(np.pad(level.voxels, np.c_[across, across]), affine)
+        return level.padded(np.outer(self._across, [1, 1]))
 
     def allowed_stretches(self, stretches: np.ndarray) -> np.ndarray:
         stretches[:, 2] = stretches[:, :, 2] = (0, 0, 1)

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from ...core.cases import Landmarks, Structure
 from ...geometry.mesh import unit
-from ...geometry.volume import Volume
+from ...geometry.volume import Volume, indices_in
 
 LEFT_NAME = re.compile(r"(lv|left ?ventric\w*)( ?(cavity|blood ?pool|endo\w*))?( of heart)?")
 RIGHT_NAME = re.compile(r"(rv|right ?ventric\w*)( ?(cavity|blood ?pool|endo\w*))?( of heart)?")
@@ -90,7 +90,7 @@ def short_axis_normal(scan: Volume, up: np.ndarray) -> np.ndarray:
 
 
 def _voxels(labels: Volume, structure: int) -> np.ndarray:
-    return labels.to_world(np.argwhere(labels.voxels == structure + 1))
+    return labels.to_world(indices_in(labels.voxels == structure + 1))
 
 
 def _plumpness(points: np.ndarray) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...geometry.pose import Pose
 from ...geometry.standard import StandardLabels
-from ...geometry.volume import Volume
+from ...geometry.volume import Volume, indices_in
 from ..measures import Measures, NotMeasurable
 from ..specimen import Specimen
 from ..stability import Perturbations, unstable
@@ -99,7 +99,7 @@ def heart_measures(specimen: Specimen, sizes: Measures) -> Measures:
 
 
 def _voxels(labels: Volume, pose: Pose, value: int) -> np.ndarray:
-    return pose.to_frame(labels.to_world(np.argwhere(labels.voxels == value)))
+    return pose.to_frame(labels.to_world(indices_in(labels.voxels == value)))
 
 
 def _lean(labels: Volume, pose: Pose, left: int, right: int) -> float:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...geometry.resampling import interpolated
-from ...geometry.volume import Volume
+from ...geometry.volume import Volume, indices_in
 from ..slices import slices_of
 from .labelling import decided, favoured, likeliest, predict
 from .network import Network
@@ -26,7 +26,7 @@ class CloseUp:
         """The part of the group's second band that lies round this body, on a grid of its own. None if none does."""
         template, resolution, encoding = point_features.template, self.window.resolution, group.pyramid.encoding
         own, scan = template.points_of(self.structures), group.pyramid.scan
-        index = np.argwhere(np.isin(group.painted.voxels, np.add(self.structures, 1), kind="table"))
+        index = indices_in(np.isin(group.painted.voxels, np.add(self.structures, 1), kind="table"))
         if not len(index):
             return None
         places, points = (

@@ -37,6 +37,8 @@ FEWEST_PARTS = 4
 """In the scan, for a pose to be fitted at all."""
 NEIGHBOURING, PULL_RANGE = 3.5, 12
 """Squared cells: within the first a part counts as recognised, and over the second it pulls the pose."""
+ALIKE_TRACE = 2
+"""Of the turn between two poses that face the same way: 60 degrees. A mirror image's is at most 1."""
 TURN = 0.25
 """Radians by which a guessed orientation is typically out, about each axis."""
 PATTERN = np.vstack(

@@ -24,7 +24,7 @@ from .encoding import Encoding
 from .end_slices import EndClassifier
 from .fitting import Attempt, Fit, deviation, fit_learned
 from .labelling import decided, favoured, first_band, predict, second_band, snapped, without
-from .locator import Locator
+from .locator import ALIKE_TRACE, Locator
 from .point_features import PointFeatures
 from .pyramid import Pyramid
 from .region import RegionClassifier
@@ -37,8 +37,6 @@ FEWEST_SLICES = 3
 """For their ends to be weighed against their middle."""
 CLICKED_ODDS = 10
 LEAST_SHOWN = 0.5
-ALIKE_TRACE = 2
-"""Of the turn between two poses that face the same way: 60 degrees."""
 SHARED_PYRAMID = 0.3
 """Radii of the shape between two starts that see the same tissue, and so share a pyramid."""
 

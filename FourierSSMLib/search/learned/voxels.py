@@ -5,6 +5,7 @@ Surfaces cannot follow every nook of a label, meet their neighbours exactly, or 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
@@ -122,7 +123,7 @@ class Band:
     def is_coarse(self) -> bool:
         return self.painted.voxels.shape != self.grid.voxels.shape
 
-    @property
+    @cached_property
     def mask(self) -> Volume:
         mask = np.zeros(self.painted.voxels.shape, np.uint8)
         mask.reshape(-1)[self.flat_index] = 1
