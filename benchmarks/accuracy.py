@@ -9,11 +9,10 @@ import numpy as np
 
 from FourierSSMLib import segment_cases
 from FourierSSMLib.core.cases import Case
-from FourierSSMLib.files.cases import write_cases
 from FourierSSMLib.files.landmarks import read_landmarks, write_landmarks
 from FourierSSMLib.files.scans import read_scan, write_scan
 
-from .common import output_folder, score
+from .common import output_folder, score, table
 from .datasets import EXPERIMENTS, Experiment
 from .spoiling import random_turn, resampled_turned
 
@@ -69,8 +68,7 @@ FIGURES = ("dice", "worst_dice", "mean", "assd", "contour", "hd95", "max")
 
 def report(experiment: Experiment, title: str, cases: Sequence[Case], folder: Path) -> None:
     """Print the scorer's figures for some of the results in `folder`/results."""
-    write_cases(folder / "scored.csv", cases)
-    figures = score(folder / "scored.csv", folder / "results", *experiment.specs)
+    figures = score(table(cases, folder, "scored"), folder / "results", *experiment.specs)
     for name, found in figures.items():
         print(f"{title:32} {name:11}", "  ".join(f"{figure} {found[figure]:.4f}" for figure in FIGURES), flush=True)
     if len(figures) > 1:

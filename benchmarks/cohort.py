@@ -11,12 +11,12 @@ import numpy as np
 import SimpleITK as sitk
 
 from FourierSSMLib.core.cases import Case
-from FourierSSMLib.files.cases import read_cases, write_cases
+from FourierSSMLib.files.cases import read_cases
 from FourierSSMLib.files.provenance import digest
 from FourierSSMLib.files.scans import read_frames, write_scan
 from FourierSSMLib.geometry.volume import Volume
 
-from .common import data_folder, output_folder, score
+from .common import data_folder, output_folder, score, table
 from .costs import PROGRAM, Cost, run
 from .datasets import EXPERIMENTS
 
@@ -31,11 +31,6 @@ def gone_round(cases: Sequence[Case], count: int) -> list[Case]:
         replace(case, id=f"{case.id}-{turn}", subject=f"{case.subject or case.id}-{turn}") if turn else case
         for turn, case in rows
     ]
-
-
-def table(cases: Sequence[Case], folder: Path, name: str) -> Path:
-    write_cases(path := folder / f"{name}-{len(cases)}.csv", cases)
-    return path
 
 
 def compare(title: str, sizes: Sequence[int], costs: Sequence[Cost]) -> None:
@@ -75,7 +70,6 @@ def resume(words: tuple, count: int, whole: Path, resumed: Path) -> None:
 def large_scan(size: float, folder: Path) -> None:
     """A thigh CT, resampled into the field of view of a whole-body scan."""
     case = read_cases(data_folder() / "femur-ct" / "cases.csv")[0]
-    write_cases(folder / "ct.csv", [case])
     thigh, shape = sitk.ReadImage(case.images[0]), np.array([512, 512, round(1500 * size)])
     spacing = np.array([400, 400, 1200]) / shape
     origin = thigh.TransformContinuousIndexToPhysicalPoint([n / 2 for n in thigh.GetSize()]) - shape * spacing / 2
@@ -85,7 +79,7 @@ def large_scan(size: float, folder: Path) -> None:
     for name, clicks in (("with", ("--landmarks", case.landmarks)), ("without", ())):
         output = folder / name / f"{case.id}.seg.nrrd"
         cost = run("segment", "starter:knee", folder / "body.nii.gz", *clicks, "-o", output)
-        dice = score(folder / "ct.csv", output.parent, "femur=1")["femur"]["dice"]
+        dice = score(table([case], folder, "ct"), output.parent, "femur=1")["femur"]["dice"]
         print(f"CT of {' x '.join(map(str, shape))} {name} landmarks: {cost}, Dice {dice:.3f}")
 
 

@@ -5,7 +5,11 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
+
+from FourierSSMLib.core.cases import Case
+from FourierSSMLib.files.cases import write_cases
 
 
 def _folder(variable: str) -> Path:
@@ -25,6 +29,11 @@ def tool(name: str) -> Path:
 def output_folder(name: str) -> Path:
     """A new, empty folder outside the checkout, because what is made from the data must not be committed."""
     return Path(tempfile.mkdtemp(prefix=f"fourierssm-{name}-"))
+
+
+def table(cases: Sequence[Case], folder: Path, name: str) -> Path:
+    write_cases(path := folder / f"{name}-{len(cases)}.csv", cases)
+    return path
 
 
 def score(table: Path, results: Path, *structures: str) -> dict[str, dict[str, float]]:

@@ -1,11 +1,10 @@
-"""What more cores would give a build, from the processor time of each of its jobs.
+"""What more cores would give a build, from the processor time of each of its jobs when they run one at a time.
 
-It supposes that threads do not hinder each other, so it is an upper bound. The figure for this machine's own count,
-beside the time that the build really took, shows by how much.
+It supposes that jobs do not hinder each other, and leaves out starting the workers. It also leaves out the further
+thread in which a network's examples are made where there are cores to spare.
 """
 
 import argparse
-import heapq
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -41,22 +40,19 @@ def timed_pools(steps: list[list[float]]) -> type[ThreadPoolExecutor]:
 
 
 def finishing_time(jobs: Sequence[float], cores: int) -> float:
-    """With the longest first, each on the core that is free soonest."""
-    ends = [0.0] * cores
-    for job in sorted(jobs, reverse=True):
-        heapq.heapreplace(ends, ends[0] + job)
-    return max(ends)
+    """The cores share the work, but no job is quicker than it is alone."""
+    return max([sum(jobs) / cores, *jobs])
 
 
 def report(experiment: Experiment) -> None:
     steps: list[list[float]] = []
-    cases, began, alone = experiment.training, time.perf_counter(), time.thread_time()
-    with patch.object(parallel, "ThreadPoolExecutor", timed_pools(steps)):
+    cases, began = experiment.training, time.thread_time()
+    with patch.multiple(parallel, ThreadPoolExecutor=timed_pools(steps), core_count=lambda: 1):
         build(cases, **experiment.build_options)
-    taken, alone = time.perf_counter() - began, time.thread_time() - alone
-    print(f"{experiment.name}: built in {taken:.0f} s on {parallel.core_count()} cores, {alone:.0f} s of it on one")
+    alone, longest = time.thread_time() - began, sorted(map(max, filter(None, steps)), reverse=True)[:4]
+    print(f"{experiment.name}: {alone:.0f} s in no job; steps' longest jobs {', '.join(f'{s:.0f}' for s in longest)} s")
     for cores in COUNTS:
-        print(f"  by its jobs' times, on {cores}: {alone + sum(finishing_time(step, cores) for step in steps):.0f} s")
+        print(f"  on {cores}: {alone + sum(finishing_time(step, cores) for step in steps):.0f} s")
 
 
 if __name__ == "__main__":

@@ -14,10 +14,9 @@ from pathlib import Path
 import numpy as np
 
 from FourierSSMLib.core.cases import Case
-from FourierSSMLib.files.cases import write_cases
 
 from . import cohort, cores
-from .common import output_folder, score, tool
+from .common import output_folder, score, table, tool
 from .costs import CHECKOUT, Cost, checkout_of, run, warm_up
 from .datasets import EXPERIMENTS, Experiment
 
@@ -54,8 +53,7 @@ class Race:
         return self.table("train", [case for case in self.experiment.training if case not in self.unseen])
 
     def table(self, name: str, cases: Sequence[Case]) -> Path:
-        write_cases(self.folder / f"{name}.csv", cases)
-        return self.folder / f"{name}.csv"
+        return table(cases, self.folder, name)
 
     def model(self, version: str) -> Path:
         return self.folder / f"{version}.fssm"
