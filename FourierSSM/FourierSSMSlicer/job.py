@@ -214,7 +214,7 @@ def _start(arguments: list[Any], progress: Path, notes: Path) -> subprocess.Pope
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
-    """End the whole tree: PythonSlicer is only a launcher, and a batch has workers."""
+    """End the whole tree: PythonSlicer is only a launcher, and a batch or a build has workers."""
     if sys.platform == "win32":
         kill = ["taskkill", "/T", "/F", "/PID", str(process.pid)]
         subprocess.run(kill, capture_output=True, creationflags=subprocess.CREATE_NO_WINDOW, check=False)

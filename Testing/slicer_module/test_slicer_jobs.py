@@ -30,24 +30,24 @@ def running_batch(ready, knees, tmp_path, monkeypatch):
     return started[0].pid, scratch
 
 
-def is_alive(group):
+def living(group):
     """Once the launcher is dead, what it started may stay a zombie for as long as the system pleases."""
+    count = 0
     for process in psutil.process_iter():
         with suppress(psutil.Error, ProcessLookupError):
-            if os.getpgid(process.pid) == group and process.status() != psutil.STATUS_ZOMBIE:
-                return True
-    return False
+            count += os.getpgid(process.pid) == group and process.status() != psutil.STATUS_ZOMBIE
+    return count
 
 
 @pytest.mark.parametrize("how", ["cancel", "close the scene"])
 def test_stopping_a_job_ends_its_processes_and_leaves_nothing_behind(ready, running_batch, how):
     group, scratch = running_batch
-    assert is_alive(group)
+    assert living(group)
     if how == "cancel":
         user.press(ready.session.cancelButton)
     else:
         slicer.mrmlScene.Clear()
-    assert not is_alive(group)
+    assert not living(group)
     assert {path.name for path in scratch.iterdir()} <= {"results"}, "only finished cases may stay"
     assert not list(scratch.rglob(".writing*"))
     assert ready.session.job is None and not ready.session.progressBar.visible
@@ -68,7 +68,25 @@ time.sleep(60)
     job = logic.startBatch("femur.fssm", "cases.csv", tmp_path / "results")
     user.wait_until(lambda: job.poll() and job.status.step == "Stuck", 60)
     job.cancel()
-    assert not is_alive(job.status.done) and not any(tmp_path.iterdir())
+    assert not living(job.status.done) and not any(tmp_path.iterdir())
+
+
+def test_cancelling_a_build_ends_its_crew(logic, monkeypatch, tmp_path):
+    training = """
+import functools, os, time
+from FourierSSMLib.core import crew, progress
+crew.has_spare_cores = lambda: True
+print('{"step": "Training", "done": %d, "total": 1}' % os.getpgrp())
+with crew.crew_on_call():
+    crew.in_crew([functools.partial(time.sleep, 60)] * 2, "", progress.silent)
+"""
+    monkeypatch.setattr("FourierSSMSlicer.job.PROGRAM", ("-u", "-c", training))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    job = logic.startBuild("cases.csv", tmp_path / "femur.fssm")
+    user.wait_until(lambda: job.poll() and job.status.step == "Training", 60)
+    user.wait_until(lambda: living(job.status.done) == 4, 60)  # The launcher, Python and two workers.
+    job.cancel()
+    assert not living(job.status.done) and not any(tmp_path.iterdir())
 
 
 def test_declining_the_packages_starts_nothing(panel, monkeypatch, tmp_path):
