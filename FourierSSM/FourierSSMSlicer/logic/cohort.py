@@ -32,7 +32,7 @@ from ..dependencies import ensureInstalled
 from ..job import Steps, command, despiteFailedCases, job, unusedPath
 from ..scene import display
 from ..scene.frame import WORLD, addScan, scanOf
-from ..scene.links import link, linked, linkedTo, remove, setVisible, unusedName
+from ..scene.links import link, linked, remove, resultsOn, setVisible, unusedName
 from ..scene.segments import fingerprint
 from .clicks import arePointers
 from .edits import isOutdated, trace
@@ -151,7 +151,7 @@ class CohortLogic:
     def accept(self, folder: str | Path, caseIDs: str | Iterable[str]) -> list[Row]:
         """Record that you have checked these of a batch's results, and give their rows, which are now `ok`."""
         caseIDs = [caseIDs] if isinstance(caseIDs, str) else list(map(str, caseIDs))
-        shown = {caseID: _openResult(output_for(Path(folder), caseID)) for caseID in caseIDs}
+        shown = {caseID: _openResults(output_for(Path(folder), caseID)) for caseID in caseIDs}
         for caseID, nodes in shown.items():
             if not all(map(isSaved, nodes)):
                 raise InputError(f"{caseID}: what you see is not what is saved; save your changes first")
@@ -178,12 +178,12 @@ class CohortLogic:
 
     def hasUnsavedWork(self, volumeNode: slicer.vtkMRMLScalarVolumeNode) -> bool:
         """Whether an opened case has edits, or a newer result, that are not in the batch's folder."""
-        results = linkedTo(volumeNode, "scan", "vtkMRMLSegmentationNode")
+        results = resultsOn(volumeNode)
         return bool(results) and (not Record.of(results[-1]).file or any(map(isEdited, results)))
 
     def closeCase(self, volumeNode: slicer.vtkMRMLScalarVolumeNode) -> bool:
         """Take an opened case out of the scene. With unsaved work it is only hidden, and the answer is False."""
-        results = linkedTo(volumeNode, "scan", "vtkMRMLSegmentationNode")
+        results = resultsOn(volumeNode)
         points = {linked(volumeNode, "landmarks"), *(linked(node, "corrections") for node in results)} - {None}
         if self.hasUnsavedWork(volumeNode):
             for node in (*results, *points):
@@ -196,7 +196,7 @@ class CohortLogic:
 
 def _batchFile(volumeNode: slicer.vtkMRMLScalarVolumeNode | None) -> str:
     """The label map that a scan was opened with, or the empty string."""
-    files = (Record.of(node).file for node in linkedTo(volumeNode, "scan", "vtkMRMLSegmentationNode"))
+    files = (Record.of(node).file for node in resultsOn(volumeNode))
     return next(filter(None, files), "")
 
 
@@ -236,10 +236,10 @@ def _isWhole(bundle: Path) -> bool:
     return False
 
 
-def _openResult(file: Path) -> list[slicer.vtkMRMLSegmentationNode]:
+def _openResults(file: Path) -> list[slicer.vtkMRMLSegmentationNode]:
     """The newest result on each scan that was opened with this file."""
     results = [node for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode") if node.GetAttribute(ATTRIBUTE)]
     opened = [
         node for node in results if Record.of(node).file and Path(Record.of(node).file).resolve() == file.resolve()
     ]
-    return [next(reversed(linkedTo(linked(node, "scan"), "scan", "vtkMRMLSegmentationNode")), node) for node in opened]
+    return [next(reversed(resultsOn(linked(node, "scan"))), node) for node in opened]

@@ -78,15 +78,9 @@ class ExploringLogic(ScriptedLoadableModuleLogic):
         if not len(shares):
             raise InputError("The model was built from one shape, so it has no variance to plot.")
         chart = part(owner, "chart", "vtkMRMLPlotChartNode", "Variance")
-        nodes = {
-            "chart": chart,
-            "table": part(owner, "variances", "vtkMRMLTableNode", "Variance"),
-            "series": [chart.GetNthPlotSeriesNode(index) for index in range(chart.GetNumberOfPlotSeriesNodes())],
-        }
-        columns = np.c_[np.arange(1, len(shares) + 1), shares, np.cumsum(shares)]
-        slicer.util.plot(columns, 0, ["Mode", "of each mode", "so far"], "Variance", show=False, nodes=nodes)
-        chart.SetXAxisTitle("Mode")
-        chart.SetYAxisTitle("% of the training shapes' variance")
+        table = part(owner, "variances", "vtkMRMLTableNode", "Variance")
+        curves = {"of each mode": shares, "so far": np.cumsum(shares)}
+        display.setCurves(chart, table, curves, "Variance", "Mode", "% of the training shapes' variance")
         return chart
 
     def covariatesIn(self, table: str | Path) -> list[str]:

@@ -17,6 +17,7 @@ from FourierSSMLib.model.result import Result
 from FourierSSMLib.workflows.batch.rows import row_of
 from FourierSSMLib.workflows.review.places import DoubtfulPlace
 
+from ..scene.display import setCurves
 from ..scene.frame import NodeSpace
 from ..scene.links import PREFIX, linked, part
 from ..scene.segments import fingerprint, setGrid, setSegments
@@ -110,14 +111,6 @@ def showCurves(owner: slicer.vtkMRMLSegmentationNode, cycle: Cycle) -> slicer.vt
     if not cycle.curves:
         raise InputError(f"{owner.GetName()}: has no volumes to plot")
     chart = part(owner, "curve", "vtkMRMLPlotChartNode", "Volume")
-    nodes = {
-        "chart": chart,
-        "table": part(owner, "volumes", "vtkMRMLTableNode", "Volume"),
-        "series": [chart.GetNthPlotSeriesNode(index) for index in range(chart.GetNumberOfPlotSeriesNodes())],
-    }
-    volumes = np.array(list(cycle.curves.values()), float).T
-    columns = np.c_[np.arange(1, len(volumes) + 1), volumes]
-    slicer.util.plot(columns, 0, ["Frame", *cycle.curves], owner.GetName(), show=False, nodes=nodes)
-    chart.SetXAxisTitle("Frame")
-    chart.SetYAxisTitle("Volume (ml)")
+    table = part(owner, "volumes", "vtkMRMLTableNode", "Volume")
+    setCurves(chart, table, cycle.curves, owner.GetName(), "Frame", "Volume (ml)")
     return chart

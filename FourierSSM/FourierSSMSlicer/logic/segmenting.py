@@ -13,7 +13,7 @@ from FourierSSMLib.model.result import Result
 from ..job import Steps, inThread, job
 from ..scene import display
 from ..scene.frame import NodeSpace, scanOf
-from ..scene.links import link, linked, linkedTo, parts, setVisible
+from ..scene.links import link, linked, parts, resultsOn, setVisible
 from ..scene.segments import labelsOf
 from .clicks import clicksOf, hintsOf
 from .corrections import Corrections, Role
@@ -98,7 +98,7 @@ class SegmentingLogic:
 
     def resultFor(self, volumeNode: slicer.vtkMRMLScalarVolumeNode | None) -> slicer.vtkMRMLSegmentationNode | None:
         """A scan's newest result."""
-        return next(reversed(linkedTo(volumeNode, "scan", "vtkMRMLSegmentationNode")), None)
+        return next(reversed(resultsOn(volumeNode)), None)
 
     def review(self, segmentationNode: slicer.vtkMRMLSegmentationNode) -> tuple[str, str]:
         """The status, ok or review, and the reason for it."""

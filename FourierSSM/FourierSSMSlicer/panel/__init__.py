@@ -12,7 +12,7 @@ from .batchTab import BatchTab
 from .buildTab import BuildTab
 from .editFollower import EditFollower
 from .exploreTab import ExploreTab
-from .form import MODELS, Form, obstacle
+from .form import MODELS, Form, orNone
 from .segmentTab import SegmentTab
 from .session import Session
 from .watch import Watch
@@ -78,7 +78,7 @@ class Panel:
     def _redraw(self) -> None:
         self._edits.follow(self.segment.result.node())
         self.form.refresh()
-        say(self.modelNote, "" if obstacle(self.session.model) else self._describeModel())
+        say(self.modelNote, orNone(self._describeModel) or "")
         self._tabs[self.tabs.currentIndex].refresh()
 
     def _describeModel(self) -> str:

@@ -12,7 +12,7 @@ from ..logic.record import isSaved
 from ..scene.links import linked
 from . import views
 from .caseSource import CaseSource
-from .form import Form, obstacle, require
+from .form import Form, orNone, require
 from .reviewButtons import ReviewButtons
 from .segmentTab import SIDES
 from .session import Session
@@ -81,10 +81,9 @@ class BatchTab:
 
     def _rows(self) -> list[dict[str, str]]:
         """In the order first shown. Were an accepted case to move down the list, Next would skip the doubtful ones."""
-        rows: list[dict[str, str]] = []
-        if folder := self.settings["results"]:
-            obstacle(lambda: rows.extend(self.logic.batchResults(folder)))
-        return sorted(rows, key=lambda cells: self._ranks.setdefault((folder, cells["id"]), len(self._ranks)))
+        folder = self.settings["results"]
+        rows = orNone(lambda: self.logic.batchResults(folder)) if folder else None
+        return sorted(rows or [], key=lambda cells: self._ranks.setdefault((folder, cells["id"]), len(self._ranks)))
 
     def _node(self) -> slicer.vtkMRMLSegmentationNode | None:
         """The open case's newest result."""

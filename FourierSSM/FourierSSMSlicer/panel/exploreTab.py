@@ -10,7 +10,7 @@ from ..logic.exploring import DIFFERENCE_FILE, REPORT_FILE
 from ..scene.links import linked, linkedTo
 from . import views
 from .checkMenu import CheckMenu
-from .form import TABLES, Form, obstacle, require
+from .form import TABLES, Form, obstacle, orNone, require
 from .modeSliders import ModeSliders
 from .segmentTab import SIDES
 from .session import Session
@@ -67,8 +67,7 @@ class ExploreTab:
         self.modes.refresh()
         self.adjust.refresh()
         self._showCompletion()
-        missing = obstacle(lambda: self._output("summary.txt"))
-        say(self.summary, "" if missing else self._output("summary.txt").read_text("utf-8").strip())
+        say(self.summary, orNone(lambda: self._output("summary.txt").read_text("utf-8").strip()) or "")
 
     def _showCompletion(self) -> None:
         """Of the newest shape that completes the chosen one."""
@@ -82,8 +81,7 @@ class ExploreTab:
         say(self.completionStatus, "\n".join([verdict, details, *found.notes]), GOOD if isOK else CAUTION)
 
     def _columns(self) -> dict[str, str]:
-        names: list[str] = []
-        obstacle(lambda: names.extend(self.logic.covariatesIn(self._cohort())))
+        names = orNone(lambda: self.logic.covariatesIn(self._cohort())) or []
         return {"": "Nothing"} | {name: name for name in names}
 
     def _by(self) -> str | None:
@@ -95,7 +93,7 @@ class ExploreTab:
         return [name for name in dict.fromkeys([*self._columns(), SIZE]) if name not in ("", by)] if by else []
 
     def _structures(self) -> dict[str, str]:
-        structures = () if obstacle(self.session.model) else self.session.model().structures
+        structures = orNone(lambda: self.session.model().structures) or ()
         return {structure.name if number else "": structure.name for number, structure in enumerate(structures)}
 
     def _cohort(self) -> Path:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import ctk
 import qt
@@ -13,6 +13,8 @@ from FourierSSMLib.core.errors import InputError
 
 from .session import Session
 from .widgets import note, say
+
+T = TypeVar("T")
 
 TABLES = "Case tables (*.csv *.xlsx)"
 WRITABLE_TABLES = "Case tables (*.csv)"
@@ -172,6 +174,14 @@ def obstacle(needs: Callable[[], object]) -> str:
     except InputError as error:
         return str(error)
     return ""
+
+
+def orNone(get: Callable[[], T]) -> T | None:
+    """For what is shown only once its inputs are sound."""
+    try:
+        return get()
+    except InputError:
+        return None
 
 
 def require(condition: object, otherwise: str) -> None:

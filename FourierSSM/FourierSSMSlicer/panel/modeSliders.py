@@ -7,7 +7,7 @@ import qt
 import slicer
 
 from . import views
-from .form import Form, obstacle
+from .form import Form, orNone
 from .widgets import row
 
 MOST_MODES = 5
@@ -38,7 +38,7 @@ class ModeSliders:
             slider.value = weights[mode] if mode < len(weights) else 0.0
 
     def _shares(self) -> list[float]:
-        return [] if obstacle(self.session.model) else self.logic.varianceShares(self.session.model()).tolist()
+        return orNone(lambda: self.logic.varianceShares(self.session.model()).tolist()) or []
 
     def _move(self) -> None:
         # The camera is aimed only when the shape comes into view, and then is the user's.

@@ -19,7 +19,7 @@ from ..scene.links import linked
 from . import views
 from .cineSummary import CineSummary
 from .correctButtons import CorrectButtons
-from .form import WRITABLE_TABLES, Form, obstacle, require
+from .form import WRITABLE_TABLES, Form, obstacle, orNone, require
 from .reviewButtons import ReviewButtons
 from .session import Session
 from .widgets import CAUTION, GOOD, Grid, note, plainName, row, say
@@ -90,9 +90,7 @@ class ResultBox:
         self.cine.close()
 
     def _measures(self) -> list[dict[str, str]]:
-        rows: list[dict[str, str]] = []
-        obstacle(lambda: rows.extend(rowsOf(self.logic.measures(self.node()))))
-        return rows
+        return orNone(lambda: rowsOf(self.logic.measures(self.node()))) or []
 
     def _export(self) -> None:
         node = self.node()

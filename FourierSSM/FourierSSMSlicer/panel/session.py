@@ -24,7 +24,7 @@ class Session:
         self.redrawing = False
         self.job: Job[Any] | None = None
         self._redraw, self._redrawTimer = redraw, soon(self.refresh)
-        self._then: Callable[[Any], None] = print
+        self._then: Callable[[Any], None] = lambda _: None
         self._pollTimer = qt.QTimer()
         self._pollTimer.setInterval(POLL_MILLISECONDS)
         self._pollTimer.connect("timeout()", lambda: self.attempt(self._poll, asked=False))

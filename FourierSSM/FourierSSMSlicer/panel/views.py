@@ -7,7 +7,7 @@ import numpy as np
 import qt
 import slicer
 
-from ..scene.links import linked, linkedTo, setVisible
+from ..scene.links import linked, resultsOn, setVisible
 
 
 def showScan(volumeNode: slicer.vtkMRMLScalarVolumeNode) -> None:
@@ -15,7 +15,7 @@ def showScan(volumeNode: slicer.vtkMRMLScalarVolumeNode) -> None:
     stopPlacing()
     slicer.util.setSliceViewerLayers(background=volumeNode, fit=True)
     for scan in sorted(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"), key=lambda scan: scan is volumeNode):
-        results = linkedTo(scan, "scan", "vtkMRMLSegmentationNode")
+        results = resultsOn(scan)
         for result in results:
             setVisible(result, scan is volumeNode and result is results[-1])
         for points in {linked(scan, "landmarks"), *(linked(result, "corrections") for result in results)} - {None}:

@@ -1,4 +1,4 @@
-"""Surfaces, contours, points and tables in the scene."""
+"""Surfaces, contours, points, plots and tables in the scene."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -173,6 +173,23 @@ def _keepingTheMouse() -> Iterator[None]:
     yield
     selection.SetReferenceActivePlaceNodeClassName(className)
     selection.SetReferenceActivePlaceNodeID(nodeID)
+
+
+def setCurves(
+    chart: slicer.vtkMRMLPlotChartNode,
+    table: slicer.vtkMRMLTableNode,
+    curves: Mapping[str, np.ndarray | Sequence[float | None]],
+    title: str,
+    xTitle: str,
+    yTitle: str,
+) -> None:
+    """Plot each against 1, 2, 3 and so on, with the series that the chart has already."""
+    values = np.array(list(curves.values()), float).T
+    series = [chart.GetNthPlotSeriesNode(index) for index in range(chart.GetNumberOfPlotSeriesNodes())]
+    nodes = {"chart": chart, "table": table, "series": series}
+    slicer.util.plot(np.c_[np.arange(1, len(values) + 1), values], 0, [xTitle, *curves], title, show=False, nodes=nodes)
+    chart.SetXAxisTitle(xTitle)
+    chart.SetYAxisTitle(yTitle)
 
 
 def setRows(node: slicer.vtkMRMLTableNode, rows: Sequence[Mapping[str, str]]) -> None:

@@ -21,6 +21,11 @@ def linkedTo(other: slicer.vtkMRMLNode | None, role: str, className: str) -> lis
     return [node for node in slicer.util.getNodesByClass(className) if other and linked(node, role) is other]
 
 
+def resultsOn(volumeNode: slicer.vtkMRMLNode | None) -> list[slicer.vtkMRMLSegmentationNode]:
+    """The segmentations that were made from a scan, oldest first."""
+    return linkedTo(volumeNode, "scan", "vtkMRMLSegmentationNode")
+
+
 def part(owner: slicer.vtkMRMLNode, role: str, className: str, name: str) -> slicer.vtkMRMLNode:
     """The node that `owner` has in a role, made on first use."""
     node = linked(owner, role)
