@@ -21,7 +21,7 @@ def ends_short(labels: StandardLabels, template: Template, placed: np.ndarray) -
     grid, areas = labels.voxels, Mesh(placed, template.faces).point_areas
     index = grid.to_index(placed)
     beyond = np.stack([-index, index + 1 - grid.voxels.shape], -1) > BEYOND_VOXELS + 0.5
-    cut = shaft_ends(labels, template, placed)
+    cut = _shaft_ends(labels, template, placed)
     for structure in range(len(template.structures)):
         own = template.owner == structure
         short = np.average(beyond[own], 0, areas[own]) > LEAST_SHARE_BEYOND
@@ -29,7 +29,7 @@ def ends_short(labels: StandardLabels, template: Template, placed: np.ndarray) -
     return cut
 
 
-def shaft_ends(labels: StandardLabels, template: Template, placed: np.ndarray) -> np.ndarray:
+def _shaft_ends(labels: StandardLabels, template: Template, placed: np.ndarray) -> np.ndarray:
     """(3, 2): the faces towards which the long bones run. Their labels often fade out there instead of ending flat."""
     ends, grid = np.zeros((3, 2), bool), labels.voxels
     for structure in np.unique(template.owner[template.cut_cap]):

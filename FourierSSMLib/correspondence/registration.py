@@ -28,7 +28,7 @@ POINTS_PER_CELL = 1.5
 BUDGET_FACTOR, BUDGET_POWER = 320, 0.25
 """The points wanted are this factor times this power of the area in voxel faces, so that they grow slowly."""
 MOST_POINTS_PER_VOXEL_FACE = 1.5
-"""Points: more would only describe the voxels' steps."""
+"""More would only describe the voxels' steps."""
 CUT_SHARE_DECIMALS = 3
 """Decimal places to which cut shares are compared, so that size decides between cases that are cut alike."""
 CAP_SPACING_DIVISOR = 4

@@ -124,11 +124,8 @@ class Shell:
 
     def _pulls(self, points: np.ndarray, search: "_Search", count: int) -> Pulls:
         """Pair `count` points of each surface with the other's nearest. Matching both ways finds protrusions."""
-        target, normals, chosen = (
-            search.target,
-            Mesh(points, self.mesh.faces).normals,
-            self._order[: CANDIDATES_PER_PULL * count],
-        )
+        target, normals = search.target, Mesh(points, self.mesh.faces).normals
+        chosen = self._order[: CANDIDATES_PER_PULL * count]
         count = min(count, len(chosen))
         tree = KDTree(np.c_[points[chosen], search.reach * normals[chosen]], balanced_tree=False)
         back = chosen[tree.query(search.features[:count], eps=SEARCH_SLACK)[1]]

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
 from scipy.spatial import KDTree
 
 from ..geometry.cut_end import CutEnd
@@ -13,6 +12,7 @@ from ..geometry.isosurface import mask_surface
 from ..geometry.mesh import Mesh, unit
 from ..geometry.pose import Pose
 from ..geometry.reference import Reference
+from ..shapes.template import directed_edges
 from .plan import SlicingPlan
 from .stack_bent import UPSIDE_DOWN
 
@@ -79,6 +79,5 @@ def targets_of(reference: Reference, pose: Pose, encloses: Sequence[Sequence[int
 
 def _on_rim(mesh: Mesh) -> np.ndarray:
     """Which points lie on an open surface's border."""
-    ends = mesh.faces.ravel(), np.roll(mesh.faces, 1, 1).ravel()
-    edges = sparse.csr_array((np.ones(mesh.faces.size), ends), (len(mesh.points),) * 2)
+    edges = directed_edges(mesh.faces, len(mesh.points))
     return abs(edges - edges.T).sum(1) > 0

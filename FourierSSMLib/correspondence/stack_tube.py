@@ -8,6 +8,7 @@ from ..core.errors import InputError
 from ..geometry.mesh import Mesh
 from ..geometry.sections import Sections, sheet
 from ..shapes.fourier import evenly_spaced
+from ..shapes.template import directed_edges
 
 CAP_RADII = (0.68, 0.34)
 """Of the contours that close an end, as shares of the last whole contour's."""
@@ -48,7 +49,7 @@ def cap(mesh: Mesh, beyond: np.ndarray, rim: np.ndarray, top: bool) -> tuple[np.
     ends = mesh.faces[beyond[mesh.faces].any(1)]
     if not len(ends):
         raise NotSliceable("is too thin for a stack of contours")
-    edges = sparse.csr_array((np.ones(ends.size), (ends.ravel(), np.roll(ends, 1, 1).ravel())), (len(beyond),) * 2)
+    edges = directed_edges(ends, len(beyond))
     edges += edges.T
     stiffness = (sparse.diags_array(edges.sum(1) + 1e-9) - edges).tocsr()[beyond][:, beyond]
     height = np.zeros(len(beyond))

@@ -61,8 +61,7 @@ class Template:
     @cached_property
     def neighbours(self) -> sparse.csr_array:
         """(p, p), 1 where an edge joins two points."""
-        ends = self.faces.ravel(), np.roll(self.faces, 1, 1).ravel()
-        edges = sparse.csr_array((np.ones(self.faces.size), ends), (len(self.owner),) * 2)
+        edges = directed_edges(self.faces, len(self.owner))
         return ((edges + edges.T) > 0).astype(float)
 
     @cached_property
@@ -137,3 +136,9 @@ class Template:
         for structure in self.outermost_first:
             labels[self.surface(points, structure).inside(grid)] = structure + 1
         return grid.with_voxels(labels)
+
+
+def directed_edges(loops: np.ndarray, points: int) -> sparse.csr_array:
+    """(p, p): how often each point follows each other round some triangles or closed contours, (k, n) indices."""
+    ends = loops.ravel(), np.roll(loops, 1, 1).ravel()
+    return sparse.csr_array((np.ones(loops.size), ends), (points, points))

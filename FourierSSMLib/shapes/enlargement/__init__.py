@@ -31,7 +31,7 @@ DEFAULT = "multiscale"
 DEFAULT_MODES = 140
 MODES_PER_BODY = 20
 """Further ones, lest separate bodies' own moves crowd out their shapes."""
-PLAIN_SHARE = 0.98
+PCA_SHARE = 0.98
 """Berg's choice, and the default without enlargement."""
 
 
@@ -52,7 +52,7 @@ def shape_space(
     """
     check_enlargement(method, modes)
     if modes is None:
-        modes = PLAIN_SHARE if method == "none" else DEFAULT_MODES + MODES_PER_BODY * len(template.separate_bodies)
+        modes = PCA_SHARE if method == "none" else DEFAULT_MODES + MODES_PER_BODY * len(template.separate_bodies)
     examples = Examples(np.asarray(shapes, float), template, modes_needed(modes))
     deviations = ENLARGEMENTS[method or DEFAULT](examples, random)
     space = leading_modes(examples.mean, deviations, examples.modes_needed, random)

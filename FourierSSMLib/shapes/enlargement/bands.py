@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components, laplacian
 from scipy.sparse.linalg import eigsh
 
-from ..template import Template
+from ..template import Template, directed_edges
 from .base import Examples
 
 BANDS = 18
@@ -37,8 +37,7 @@ def _graph(template: Template) -> sparse.csr_array:
     """The mesh's edges, or for contours in a plane the steps along them."""
     if len(template.faces):
         return template.neighbours
-    ends = template.contours.ravel(), np.roll(template.contours, 1, 1).ravel()
-    steps = sparse.csr_array((np.ones(template.contours.size), ends), (len(template.owner),) * 2)
+    steps = directed_edges(template.contours, len(template.owner))
     return steps + steps.T
 
 
