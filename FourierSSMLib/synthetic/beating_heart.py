@@ -7,12 +7,10 @@ ventricle is part of an ellipsoid that the valve plane halves, so its volume has
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from ..core.cases import Landmarks, Structure
-from ..geometry.pose import Pose
 from ..geometry.volume import Volume
-from .heart import PIXEL, THIN_WALL, VALVE, ellipsoid_depth, grey_values
+from .heart import PIXEL, THIN_WALL, VALVE, ellipsoid_depth, grey_values, oblique_pose, planned_grid
 
 STRUCTURES = (
     Structure("left_ventricle", 1, (0.85, 0.25, 0.25)),
@@ -98,15 +96,10 @@ def make_beating_heart(
     full, least = np.array([left_ml, right_ml, (muscle_ml, muscle_ml)]).T
     volumes = full + np.outer(emptied, least - full)
     moments = list(map(_Moment.holding, volumes, LENGTH_MM - DESCENT_MM * emptied))
-    lie = Rotation.from_euler("zxz", random.normal((200, -55, 40), 8), degrees=True).as_matrix().T
-    pose, chest_seed = Pose(lie, random.normal((25, -20, 0), 10)), random.integers(2**32)
+    pose, chest_seed = oblique_pose(random), random.integers(2**32)
 
     def scanned(steps: np.ndarray, slices: int, centre: np.ndarray) -> tuple[list[Volume], np.ndarray]:
-        shape, affine = (slices, FIELD_PIXELS, FIELD_PIXELS), np.eye(4)
-        affine[:3, :3] = (steps @ pose.axes).T
-        affine[:3, 3] = pose.to_world(centre) - affine[:3, :3] @ np.subtract(shape, 1) / 2
-        grid = Volume(np.zeros(shape), affine)
-        points = pose.to_frame(grid.to_world(np.moveaxis(np.indices(shape), 0, -1)))
+        grid, points = planned_grid((slices, FIELD_PIXELS, FIELD_PIXELS), steps, centre, pose)
         # The chest is the same in every frame and view. Only the noise is new.
         greys = [grey_values(one.depths(points), points, np.random.default_rng(chest_seed), random) for one in moments]
         return list(map(grid.with_voxels, greys)), points

@@ -71,18 +71,14 @@ def make_heart(random: np.random.Generator) -> ScannedHeart:
         LEFT_WALL * random.uniform(0.8, 1.25),
         random.normal(0, 1.5, (3, 3)),
     )
-    lie = Rotation.from_euler("zxz", random.normal((200, -55, 40), 8), degrees=True).as_matrix().T
-    pose = Pose(lie, random.normal((25, -20, 0), 10))
+    pose = oblique_pose(random)
     scans, depths = [], []
     for shape, steps in (
         ((27, 76, 92), [(0, 0, SHORT_AXIS_SLICE), (0, PIXEL, 0), (PIXEL, 0, 0)]),
         ((7, 92, 92), [(0, -LONG_AXIS_SLICE, 0), (0, 0, PIXEL), (PIXEL, 0, 0)]),
     ):
-        affine = np.eye(4)
-        affine[:3, :3] = (steps @ Rotation.from_rotvec(random.normal(0, 0.03, 3)).as_matrix() @ pose.axes).T
-        affine[:3, 3] = pose.to_world(random.normal((19, 0, -16), 2)) - affine[:3, :3] @ np.subtract(shape, 1) / 2
-        grid = Volume(np.zeros(shape), affine)
-        points = pose.to_frame(grid.to_world(np.moveaxis(np.indices(shape), 0, -1)))
+        tilt = Rotation.from_rotvec(random.normal(0, 0.03, 3)).as_matrix()
+        grid, points = planned_grid(shape, steps @ tilt, random.normal((19, 0, -16), 2), pose)
         depths.append(build.depths(points))
         scans.append(grid.with_voxels(grey_values(depths[-1], points, random, random)))
     labels = np.select(list(depths[0] > 0), range(1, 6)).astype(np.uint8)
@@ -108,6 +104,23 @@ def write_hearts(folder: str | Path, count: int, seed: int = 0) -> Path:
         cases.append(Case(name, (short_axis, long_axis), labels, clicks, subject=name))
     write_cases(folder / "cases.csv", cases)
     return folder / "cases.csv"
+
+
+def oblique_pose(random: np.random.Generator) -> Pose:
+    """How a heart's own frame lies in the chest."""
+    axes = Rotation.from_euler("zxz", random.normal((200, -55, 40), 8), degrees=True).as_matrix().T
+    return Pose(axes, random.normal((25, -20, 0), 10))
+
+
+def planned_grid(
+    shape: tuple[int, ...], steps: np.ndarray, centre: np.ndarray, pose: Pose
+) -> tuple[Volume, np.ndarray]:
+    """A scan's grid, and its voxels' places (..., 3) in the heart's frame, as `steps` (3, 3) and `centre` are given."""
+    affine = np.eye(4)
+    affine[:3, :3] = (steps @ pose.axes).T
+    affine[:3, 3] = pose.to_world(centre) - affine[:3, :3] @ np.subtract(shape, 1) / 2
+    grid = Volume(np.zeros(shape), affine)
+    return grid, pose.to_frame(grid.to_world(np.moveaxis(np.indices(shape), 0, -1)))
 
 
 def ellipsoid_depth(points: np.ndarray, centre: np.ndarray, radii: np.ndarray) -> np.ndarray:

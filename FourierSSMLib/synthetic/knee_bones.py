@@ -12,6 +12,11 @@ import numpy as np
 Coordinates = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
+def coordinates(points: np.ndarray) -> Coordinates:
+    x, y, z = np.moveaxis(points, -1, 0).astype(np.float32, order="C")
+    return x, y, z
+
+
 def ellipsoid(at: Coordinates, centre: Sequence[float], radii: Sequence[float], power: float = 2) -> np.ndarray:
     """Negative inside, and close to the true distance near the surface. A higher `power` is boxier."""
     parts = [np.abs((axis - float(c)) / float(r)) for axis, c, r in zip(at, centre, radii, strict=True)]
@@ -65,7 +70,7 @@ class KneeBones:
 
     def distances(self, points: np.ndarray) -> list[np.ndarray]:
         """To the femur, the tibia, the patella and the skin from `points` (..., 3); negative inside."""
-        x, y, z = np.moveaxis(points / self.scale, -1, 0).astype(np.float32, order="C")
+        x, y, z = coordinates(points / self.scale)
         patella = ellipsoid((x, y + 0.17 * np.hypot(x + 3, 3) - 0.1 * z, z), (-3, -47, 16), (21, 9.5, 19))
         flesh = np.maximum(z, 0)
         skin = _shaft(x + self.valgus * flesh, y + 7, 54 + 0.06 * flesh, 58 + 0.04 * flesh)

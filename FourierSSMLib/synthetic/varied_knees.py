@@ -15,7 +15,7 @@ from ..files.segmentations import write_segmentation
 from ..geometry.resampling import resized
 from ..geometry.volume import Volume
 from .knee import STRUCTURES, smooth_noise
-from .knee_bones import Coordinates, KneeBones, carved, ellipsoid, melted
+from .knee_bones import Coordinates, KneeBones, carved, coordinates, ellipsoid, melted
 
 FIELD_MM = np.array([(-66, -72, -112), (60, 84, 126)])
 DRAWN_MM, VOXEL_MM = 2.0, 1.0
@@ -58,8 +58,8 @@ def varied_knee(random: np.random.Generator) -> Volume:
         + HINGE
         + random.normal((0, 1.5, 0), (1, 2, 0))
     )
-    femur = _femur(_coordinates(places), lips.clip(0), random)
-    others = _tibia(_coordinates(shin), lips.clip(0), random), _patella(_coordinates(places), turn[0], random)
+    femur = _femur(coordinates(places), lips.clip(0), random)
+    others = _tibia(coordinates(shin), lips.clip(0), random), _patella(coordinates(places), turn[0], random)
     depths = [femur, *(carved(bone, femur - LEAST_GAP_MM, 2) for bone in others)]
     fine = [resized(grid.with_voxels(depth), VOXEL_MM) for depth in depths]
     return fine[0].with_voxels(np.select([one.voxels < 0 for one in fine], [1, 2, 3]).astype(np.uint8))
@@ -72,11 +72,6 @@ def write_varied_knees(folder: Path, count: int, seed: int, progress: Progress =
         write_segmentation(folder / f"{name}.seg.nrrd", varied_knee(random), STRUCTURES)
         cases.append(Case(name, (), folder / f"{name}.seg.nrrd", None, "right", name))
     return cases
-
-
-def _coordinates(places: np.ndarray) -> Coordinates:
-    x, y, z = np.moveaxis(places, -1, 0).astype(np.float32, order="C")
-    return x, y, z
 
 
 def _rim(distance: np.ndarray) -> np.ndarray:
