@@ -34,7 +34,7 @@ CONTINUED_CARE = 0.4
 """Of the understudies' usual effort, when the search's own is that short. Weaker ones only make it cautious."""
 CARRIED_OVER = 0.5
 """How much of an understudy's training the search is spared by going on from it. The rest is lost in the restart."""
-LEAST_CREW_EFFORT = 0.1
+LEAST_CREW_EFFORT = 0.2
 """A shorter training is over before worker processes would have paid for starting."""
 SELF_ASSURANCE = 0.15
 """Log odds of lost Dice by which networks that learned from their own labels overrate a result."""

@@ -43,8 +43,10 @@ DRAFT_EFFORT = 0.12
 """Of the whole, in making relit copies of model-labelled scans, which is done again in each round."""
 RECOGNITION_GAIN_OF_FEW = 2
 """`Calibration.recognition_gain` then."""
-LABELLED_SHARE = 0.3
-"""Of what the networks see, at least, however many scans are model-labelled."""
+LABELLED_SHARE, COPIED_SHARE = 0.5, 0.3
+"""Of what the networks see, at least, however many scans are model-labelled; and the same with deformed copies."""
+SUBJECTS_WITH_DRAFTS = 3
+"""So many labelled ones and `ENOUGH_SUBJECTS` model-labelled ones teach better without deformed copies."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ class Learner:
     examples: Sequence[Example]
     """Of the labelled scans, or of simulated ones if there are none."""
     copies: Sequence[Example]
+    has_few_subjects: bool
     random: np.random.Generator
 
     @classmethod
@@ -89,17 +92,17 @@ class Learner:
             copies = _deformed_copies(scanned, template, viewpoint, effort, random, progress)
         effort *= RELIT_OF_FEW if copies else 1
         examples = prepared([*scanned, *copies], template, viewpoint, effort, random, progress)
-        return cls(
-            training, settings, found, landmarks, viewpoint, examples[: len(scanned)], examples[len(scanned) :], random
-        )
+        own, copied = examples[: len(scanned)], examples[len(scanned) :]
+        return cls(training, settings, found, landmarks, viewpoint, own, copied, bool(copied), random)
 
     @property
     def template(self) -> Template:
         return self.found.template
 
-    @property
-    def has_few_subjects(self) -> bool:
-        return bool(self.copies)
+    def finishing(self, drafts: Sequence[Example]) -> "Learner":
+        """For the last round. Real scans' variety is truer than the copies', if there is enough of it."""
+        labelled, unlabelled = (len({one.subject for one in some}) for some in (self.examples, drafts))
+        return replace(self, copies=()) if labelled >= SUBJECTS_WITH_DRAFTS and unlabelled >= ENOUGH_SUBJECTS else self
 
     def examples_of(self, drafts: Sequence[Scanned], progress: Progress) -> list[Example]:
         effort = DRAFT_EFFORT * self.settings.effort
@@ -161,7 +164,8 @@ class Learner:
     def _trainer(self, drafts: Sequence[Example], share: float, without: set[str]) -> Trainer:
         """With a share of the whole effort, of all but some subjects."""
         labelled, space = [*self.examples, *self.copies], self._space(drafts, without)
-        repeats = max(1, round(LABELLED_SHARE / (1 - LABELLED_SHARE) * len(drafts) / len(labelled)))
+        least = COPIED_SHARE if self.copies else LABELLED_SHARE
+        repeats = max(1, round(least / (1 - least) * len(drafts) / len(labelled)))
         point_features = PointFeatures(self.template, space.mean, self.viewpoint.encoding.codes)
         examples = [example for example in (*labelled * repeats, *drafts) if example.subject not in without]
         return Trainer(examples, self.viewpoint, point_features, space, share * self.settings.effort)

@@ -49,9 +49,10 @@ def self_trained(
         is_last = number == len(shares) or (number >= FEWEST_ROUNDS and not before < share < SETTLED_SHARE)
         cases = [draft.scanned(model, own) for draft, own in zip(recognised, trusted, strict=True) if own.any()]
         examples, before = learner.examples_of(cases, step), share
-        model = learner.model(last_effort if is_last else ROUND_EFFORT, model.learned, examples, step)
         if is_last:
+            model = learner.finishing(examples).model(last_effort, model.learned, examples, step)
             break
+        model = learner.model(ROUND_EFFORT, model.learned, examples, step)
     for name, fault in faults.items():
         log.warning("Unlabelled case %s is left out: %s", name, fault)
     log.info("Learned from %d of %d unlabelled scans.", len(examples), len(pool))
