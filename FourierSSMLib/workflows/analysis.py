@@ -21,7 +21,7 @@ from .report.tables import write_findings
 from .statistics.atlas import Atlas
 from .statistics.findings import Findings, Question, find
 from .statistics.listing import list_cases
-from .statistics.members import doubt_about, read_members
+from .statistics.members import read_members, recorded_doubt
 
 REPORT = "report.html"
 
@@ -88,9 +88,8 @@ def _atlas(
     progress: Progress,
 ) -> Atlas:
     if model is None:
-        return Atlas.of_cohort(
-            [case for case in cases if not doubt_about(case)] or cases, anatomy, structures, progress
-        )
+        trusted = [case for case in cases if not recorded_doubt(case)]
+        return Atlas.of_cohort(trusted or cases, anatomy, structures, progress)
     model = model if isinstance(model, Model) else load(model)
     if anatomy not in (None, model.anatomy.name):
         raise InputError(f"--anatomy {anatomy}: the model's is {model.anatomy.name}; leave out one or the other")

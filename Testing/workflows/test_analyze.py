@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from threading import Barrier, BrokenBarrierError
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -188,12 +189,15 @@ def test_a_flagged_result_that_cannot_be_included_is_counted_as_failed(results, 
     assert "1 left out for want of a usable segmentation" in findings.methods
 
 
-def test_a_flag_outlives_a_copy_that_loses_the_hidden_records(results, knee_model):
+def test_a_flag_outlives_a_copy_that_loses_the_hidden_records(results, knee_model, monkeypatch):
     shutil.rmtree(results / ".fourierssm")
     write_table(results / "results.csv", [row | {"status": "review"} for row in read_table(results / "results.csv")])
     cases = read_cases(results)[:2]
     grow(cases[0].segmentation, knee_model.structures)
+    monkeypatch.setattr("FourierSSMLib.core.parallel.core_count", lambda: 1)
+    monkeypatch.setattr("FourierSSMLib.workflows.statistics.members.read_table", reads := Mock(wraps=read_table))
     assert list(analyze(knee_model, cases, results.parent / "out", export=()).included) == [True, False]
+    assert reads.call_count == 1  # Once for the folder, not for each of its cases.
 
 
 def test_no_segmentation_in_a_results_folder_drops_out_in_silence(results, knee_model, caplog):
@@ -319,7 +323,7 @@ def test_a_mistyped_column_or_a_table_of_scans_is_refused_and_nothing_is_written
     assert not list(tmp_path.iterdir())
 
 
-def test_samples_come_from_the_plain_model_and_repeat_with_the_seed(knee_model, knee_model_file, tmp_path):
+def test_samples_come_from_the_pca_model_and_repeat_with_the_seed(knee_model, knee_model_file, tmp_path):
     for folder in ("a", "b"):
         assert main(["sample", knee_model_file, "-o", tmp_path / folder, "-n", "2"]) == 0
     first, second, again = (

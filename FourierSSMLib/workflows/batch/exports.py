@@ -78,8 +78,8 @@ class Exports:
             return
         labels = {name: imprints for name, imprints in standing.labels.items() if name in due}
         self.stage(labels, folder, staged, record.row["side"])
-        erased = {self._name(file) for name in labels for file in files[name]}
-        erased = {name for name in erased if not (staged / name).exists() and name not in standing.changed}
+        erased = {self._name(file) for name in labels for file in files[name]}.difference(standing.changed)
+        erased = {name for name in erased if not (staged / name).exists()}
         written = {name: content for name, content in record.written.items() if name not in erased}
         amend(staged, self.output, replace(record, written=written))
 

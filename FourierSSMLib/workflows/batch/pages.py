@@ -39,11 +39,11 @@ def write_cine_page(standing: Standing, overwrite: bool = False) -> None:
     output, folder = standing.output, frames_folder(standing.output)
     if not (standing.record.row.get(FRAME_COUNT_COLUMN) and (folder / CURVE_TABLE).is_file()):
         return
-    whole, entries = standing_row(standing), []
+    whole, is_accepted, entries = standing_row(standing), standing.is_accepted, []
     phases = {frame: phase for phase, frame in phases_in(whole).items()}
     for number, row in enumerate(read_table(folder / CURVE_TABLE), 1):
         name = f"Frame {number} ({phases[number]})" if number in phases else f"Frame {number}"
-        entries.append(_entry(name, accepted(row) if standing.is_accepted else row, frame_file(output, number)))
+        entries.append(_entry(name, accepted(row) if is_accepted else row, frame_file(output, number)))
     summary = _entry(stem_of(output), whole, output)._replace(picture=folder / CURVE_PICTURE)
     with draft_of(folder / PAGE, overwrite) as draft:
         write_text(draft, review_page(entries, folder, "frame", summary))

@@ -2,9 +2,10 @@
 
 import io
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from threading import Semaphore
 
@@ -31,6 +32,7 @@ from .plausibility import plausible_shape
 
 THUMBNAIL_PIXELS = 150
 UNSEGMENTED = "has no segmentation"
+_UNREADABLE = (InputError, OSError, KeyError, ValueError)
 
 log = logging.getLogger("FourierSSMLib")
 
@@ -51,22 +53,37 @@ class Member:
     edited_cine: EditedCine | None = None
 
 
-def doubt_about(case: Case, row: Row | None = None) -> str:
-    """Why `segment` flagged a case, unless it was edited or accepted since. `row` holds its present measures."""
-    with suppress(InputError, OSError, KeyError, ValueError):
-        if case.segmentation and Provenance.of(path := Path(case.segmentation)).row:
-            return standing_doubt(path)
-        # Copying a folder often leaves its hidden records behind. Equal volumes then say that nothing was edited.
-        for old in read_table(path.with_name(RESULTS_TABLE)) if case.segmentation and row else ():
-            if old["status"] == "review" and output_for(path.parent, old["id"]) == path:
-                volumes = {name: then for name, then in measures_in(old).items() if name.endswith("_volume_ml")}
-                if volumes.items() <= (row or {}).items():
-                    return old["reason"] or "flagged by segment"
+def recorded_doubt(case: Case) -> str | None:
+    """Why `segment` flagged a case, unless it was edited or accepted since. None if it has no record."""
+    with suppress(*_UNREADABLE):
+        has_record = case.segmentation and Provenance.of(path := Path(case.segmentation)).row
+        return standing_doubt(path) if has_record else None
     return ""
 
 
+def _doubt_about(member: Member, flagged_in: Callable[[Path], dict[Path, Row]]) -> str:
+    doubt = member.edited_cine.doubt if member.edited_cine else recorded_doubt(member.case)
+    if doubt is None and member.case.segmentation:
+        # Copying a folder often leaves its hidden records behind. Equal volumes then say that nothing was edited.
+        path = Path(member.case.segmentation)
+        with suppress(*_UNREADABLE):
+            old = flagged_in(path.parent)[path]
+            volumes = {name: then for name, then in measures_in(old).items() if name.endswith("_volume_ml")}
+            if volumes.items() <= member.row.items():
+                return old["reason"] or "flagged by segment"
+    return doubt or ""
+
+
+def _flagged_in(folder: Path) -> dict[Path, Row]:
+    """By label map, the rows that a batch's table has for review."""
+    with suppress(*_UNREADABLE):
+        rows = read_table(folder / RESULTS_TABLE)
+        return {output_for(folder, row["id"]): row for row in rows if row["status"] == "review"}
+    return {}
+
+
 def read_members(atlas: Atlas, cases: Sequence[Case], progress: Progress) -> list[Member]:
-    room = Semaphore(MOST_SCANS_OPEN)
+    room, flagged_in = Semaphore(MOST_SCANS_OPEN), cache(_flagged_in)
 
     def read(case: Case) -> Member:
         try:
@@ -75,7 +92,7 @@ def read_members(atlas: Atlas, cases: Sequence[Case], progress: Progress) -> lis
             cause = str(error) if isinstance(error, InputError) else f"{case.segmentation}: {error!r}"
             cause = "; ".join(cause.splitlines())
             member = Member(case, None, {"status": "failed", "reason": cause}, error=cause)
-        if doubt := member.edited_cine.doubt if member.edited_cine else doubt_about(case, member.row):
+        if doubt := _doubt_about(member, flagged_in):
             reasons = joined(*dict.fromkeys(remarks_in(doubt) + remarks_in(member.row["reason"])))
             member = replace(member, row=member.row | {"status": "review", "reason": reasons}, flagged=True)
         return replace(member, row=member.row | {"reason": without_paths(member.row["reason"], case)})

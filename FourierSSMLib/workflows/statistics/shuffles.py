@@ -57,8 +57,10 @@ class Shuffles:
         if self.orders is None:
             return replace(self, signs=self.signs[:, subjects])
         orders = self.orders[:, subjects]
-        while (outside := np.nonzero(~subjects[orders]))[0].size:
-            orders[outside] = self.orders[outside[0], orders[outside]]
+        rows, columns = np.nonzero(~subjects[orders])
+        while rows.size:
+            orders[rows, columns] = followed = self.orders[rows, orders[rows, columns]]
+            rows, columns = rows[~subjects[followed]], columns[~subjects[followed]]
         return replace(self, orders=(subjects.cumsum() - 1)[orders], signs=self.signs[:, subjects])
 
     def applied(self, data: np.ndarray, some: slice) -> np.ndarray:
