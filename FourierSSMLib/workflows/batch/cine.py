@@ -17,8 +17,17 @@ from ...files.tables import write_table
 from ...model.result import Result
 from ..review.sheet import Sheet
 from .outputs import CURVE_PICTURE, CURVE_TABLE, files_of, frame_file, frames_folder, picture_file, save
-from .rows import EXPECTED_DICE, NOTE_COLUMN, PHASE_FRAME, Row, expected_dice_in, joined, remarks_in, row_of
-from .rows import FRAME_COUNT_COLUMN as FRAME_COUNT_COLUMN
+from .rows import (
+    EXPECTED_DICE,
+    FRAME_COUNT_COLUMN,
+    NOTE_COLUMN,
+    PHASE_FRAME,
+    Row,
+    expected_dice_in,
+    joined,
+    remarks_in,
+    row_of,
+)
 
 _NUMBER = re.compile(r"(?<![\w.])-?\d+(\.\d+)?")
 

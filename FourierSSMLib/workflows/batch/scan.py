@@ -137,18 +137,11 @@ class CaseRunner:
                 _load_once(self.model), own.case, own.frames, self.options
             )
 
-        return [
-            outcome_of(
-                partial(
-                    self._run,
-                    inputs[number],
-                    [*inputs[:number], *inputs[number + 1 :]],
-                    output,
-                    partial(results, number),
-                )
-            )
-            for number, (_, output) in enumerate(jobs)
-        ]
+        outcomes = []
+        for number, (_, output) in enumerate(jobs):
+            partners = [*inputs[:number], *inputs[number + 1 :]]
+            outcomes.append(outcome_of(partial(self._run, inputs[number], partners, output, partial(results, number))))
+        return outcomes
 
     def _together(self, inputs: Sequence["_Inputs"]) -> list[Result]:
         """Empty unless these are single scans on one grid. What is wrong with one is said when it is run alone."""

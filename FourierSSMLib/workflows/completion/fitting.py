@@ -30,14 +30,14 @@ BUMP_COUNT = 400
 """Local bumps added to the modes, at most, which bounds the posterior's cost."""
 BUMP_HEIGHT = 0.012
 """In radii: the standard deviation of the detail that the modes miss."""
-WIDTH = 1.0
-"""Of a bump, in the largest distance from any point to a bump's centre, so that the bumps overlap."""
-APART = 1e4
-"""Millimetres between structures along a fourth axis, so that points match only within their own."""
+BUMP_WIDTH = 1.0
+"""In the largest distance from any point to a bump's centre, so that the bumps overlap."""
 POINTS_PER_BUMP = 4
 """At least, so that a bump is smooth on a coarse mesh."""
 BUMP_WRAP = 0.5
 """Added to the normals' cosine, so that a bump goes round an edge but spares a thin part's far side."""
+APART = 1e4
+"""Millimetres between structures along a fourth axis, so that points match only within their own."""
 LEAST_EXPLAINED = 0.3
 """From 0 to 1: a sample that lies on the surface no better than this does not mark it as seen."""
 SPACING_NEIGHBOURS, SEEN_SPACINGS = 5, 1.3
@@ -129,10 +129,8 @@ class Fitter:
 
         One posterior holds each sample to its match. These also show how far the fragment can slide over the shape.
         """
-        sample, spaces = (
-            fragment[: len(rough.explained)],
-            [replace(self._main, mean=self._main.sample(random)) for _ in range(DRAWS)],
-        )
+        sample = fragment[: len(rough.explained)]
+        spaces = [replace(self._main, mean=self._main.sample(random)) for _ in range(DRAWS)]
         return [self._fitted(space, sample, rough.pose, space.mean, ROUGH) for space in spaces]
 
     def restored(self, fragment: Fragment, rough: Fit) -> tuple[Shape, np.ndarray]:
@@ -172,11 +170,8 @@ class Fitter:
         tilt = TURN_SPREAD if self.fixed_axis is None else HELD_SPREAD
         pose_spread = [tilt, tilt, TURN_SPREAD, *[SHIFT_SPREAD * radius] * 3]
         for tolerance in np.array(steps) * radius:
-            mesh, samples, facing = (
-                Mesh(points, template.faces),
-                pose.to_frame(fragment.points),
-                fragment.normals @ pose.axes.T,
-            )
+            mesh = Mesh(points, template.faces)
+            samples, facing = pose.to_frame(fragment.points), fragment.normals @ pose.axes.T
             tree = KDTree(np.c_[points, APART * template.owner])
             distances, nearest = tree.query(np.c_[samples, APART * fragment.owner], eps=SEARCH_SLACK)
             normals = mesh.normals[nearest]
@@ -188,7 +183,6 @@ class Fitter:
             )
             agreement = ((np.einsum("ni,ni->n", normals, facing) - LEAST_COSINE) / COSINE_RAMP).clip(0, 1) * beside
             weights = agreement * (1 - np.square(heights / (OUTLIER_TOLERANCES * tolerance))).clip(0) ** 2
-            # Neighbouring samples err together, so many of them count for little more than a few.
             variances = tolerance**2 * max(1, weights.sum() / INDEPENDENT_SAMPLES) / (weights + 1e-9)
             posterior = space.posterior(Observations(nearest, samples, directions, variances), pose_spread)
             points, pose = space.instance(posterior.coefficients), pose.after(posterior.motion)
@@ -208,7 +202,7 @@ def _with_bumps(space: ShapeSpace, mesh: Mesh, height: float) -> ShapeSpace:
         centres.append(int(distances.argmax()))
         distances = np.minimum(distances, np.linalg.norm(mesh.points - mesh.points[centres[-1]], axis=1))
     normals = mesh.normals
-    bumps = np.exp(-0.5 * (cdist(mesh.points, mesh.points[centres]) / (WIDTH * distances.max())) ** 2)
+    bumps = np.exp(-0.5 * (cdist(mesh.points, mesh.points[centres]) / (BUMP_WIDTH * distances.max())) ** 2)
     bumps *= (normals @ normals[centres].T + BUMP_WRAP).clip(0, 1)
     bumps /= np.linalg.norm(bumps, axis=1, keepdims=True).clip(1e-6)
     modes = np.concatenate([space.modes, normals.astype(np.float32)[..., None] * bumps.astype(np.float32)[:, None]], 2)

@@ -26,8 +26,8 @@ ROUNDS = ((48, 6, 0.1), (150, 12, 0.3), (400, 15, 1.0))
 """The samples matched, the steps taken, and then the share of the starts that go on."""
 KEPT_PER_SIDE = 3
 """Distinct poses handed on for each side, since the mean shape alone may rank them wrongly."""
-TABLE_MARGIN_DIVISOR = 2
-"""The table reaches the radius over this beyond the mean, for samples that start off it."""
+TABLE_MARGIN = 0.5
+"""In radii: how far the table reaches beyond the mean, for samples that start off it."""
 PIECE_REACH, PLACE_REACH = 1.5, 0.9
 """In radii: of a fragment's pieces, which the model must be able to hold, and of the patches where they start."""
 MATCHING_REACH, SCORING_REACH = 0.25, 0.08
@@ -56,7 +56,7 @@ class _Mean:
         self.areas = mesh.point_areas * self.usable
         self.centre = np.average(points, 0, self.areas)
         self.radius = working_radius(points, self.areas)
-        self._grid = Volume.around(points, self.radius / CELLS_PER_RADIUS, self.radius / TABLE_MARGIN_DIVISOR)
+        self._grid = Volume.around(points, self.radius / CELLS_PER_RADIUS, TABLE_MARGIN * self.radius)
         self._table = np.zeros((max(structures) + 1, *self._grid.voxels.shape), int)
         for structure in structures:
             own, cells = np.flatnonzero(self.usable & (template.owner == structure)), np.full(self._table.shape[1:], -1)
@@ -77,6 +77,11 @@ class _Mean:
         facing = np.einsum("...i,...i", normals, self.normals[nearest]).clip(0)
         return nearest, facing**2 / (1 + np.einsum("...i,...i", gaps, gaps) / (reach * self.radius) ** 2)
 
+    def score(self, fragment: Fragment, pose: Pose) -> float:
+        """About how many of the samples lie on the surface in this pose."""
+        points, normals = pose.to_frame(fragment.points), fragment.normals @ pose.axes.T
+        return float(self.matches(points, normals, fragment.owner, SCORING_REACH)[1].sum())
+
 
 def candidate_poses(template: Template, mean_points: np.ndarray, fragment: Fragment) -> list[Pose]:
     """The likeliest few poses for each side, by iterated closest points from a great many starts."""
@@ -90,13 +95,8 @@ def candidate_poses(template: Template, mean_points: np.ndarray, fragment: Fragm
     poses = []
     for mirrored in (False, True):
         found = [pose for piece in pieces for pose in _refined(mean, piece, places, -turns if mirrored else turns)]
-        fits = [
-            mean.matches(pose.to_frame(fragment.points), fragment.normals @ pose.axes.T, fragment.owner, SCORING_REACH)[
-                1
-            ].sum()
-            for pose in found
-        ]
-        poses += _distinct([found[index] for index in np.argsort(fits)[::-1]], mean)
+        scores = [mean.score(fragment, pose) for pose in found]
+        poses += _distinct([found[index] for index in np.argsort(scores)[::-1]], mean)
     return poses
 
 

@@ -35,10 +35,8 @@ class Trial:
     def of(cls, template: Template, shapes: Sequence[Shape], fold: Fold) -> "Trial":
         """Align and fill the training shapes afresh, then align the targets to their mean."""
         training = fill_unseen(template, mutually_aligned(template, [shapes[row] for row in fold.train]))
-        points, shown = (
-            np.array([shape.points for shape in training]),
-            np.sum([shape.seen for shape in training], 0) > 0,
-        )
+        points = np.array([shape.points for shape in training])
+        shown = np.any([shape.seen for shape in training], 0)
         mean, tested = points.mean(0), [replace(shapes[row], seen=shapes[row].seen & shown) for row in fold.test]
         targets = np.reshape([aligned(template, shape, mean).points for shape in tested], (-1, *mean.shape))
         return cls(template, points, targets, np.array([shape.seen for shape in tested], bool).reshape(-1, len(mean)))

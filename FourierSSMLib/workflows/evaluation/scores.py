@@ -1,6 +1,7 @@
 """From each case's scores to the summary, the learning curve and the answer in plain words."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -33,19 +34,20 @@ def summarise(
         verdict.append(_what_unlabelled_added(scores, unaided))
     if learning_curve:
         tables["learning_curve"] = [{"subjects": size} | row for size in sizes for row in _by_structure(steps[size])]
-        dice = np.array([[row["dice"] for row in steps[size]] for size in sizes]).T
-        defined = np.isfinite(dice).all(1)
-        subjects = [row["subject"] for row, keep in zip(scores, defined, strict=True) if keep]
-        verdict.append(
-            LearningCurve(np.array(sizes), by_subject(dice[defined], subjects)).advice("Dice", WORTHWHILE_DICE)
-        )
+        curve = LearningCurve(np.array(sizes), _dice_by_subject([steps[size] for size in sizes]))
+        verdict.append(curve.advice("Dice", WORTHWHILE_DICE))
     return Evaluation(tables, "\n".join(verdict))
 
 
-def _what_unlabelled_added(scores: Sequence[Row], unaided: Sequence[Row]) -> str:
-    dice = np.array([[row["dice"] for row in rows] for rows in (unaided, scores)]).T
+def _dice_by_subject(runs: Sequence[Sequence[Row]]) -> np.ndarray:
+    """(subjects, runs) means, over the rows that have a Dice in every run."""
+    dice = np.array([[row["dice"] for row in rows] for rows in runs]).T
     defined = np.isfinite(dice).all(1)
-    means = by_subject(dice[defined], [row["subject"] for row, keep in zip(scores, defined, strict=True) if keep])
+    return by_subject(dice[defined], [row["subject"] for row in compress(runs[-1], defined)])
+
+
+def _what_unlabelled_added(scores: Sequence[Row], unaided: Sequence[Row]) -> str:
+    means = _dice_by_subject([unaided, scores])
     (before, after), better = means.mean(0), int((means[:, 1] > means[:, 0]).sum())
     return (
         f"What did the unlabelled scans add? {after - before:+.3f} in mean Dice, from {before:.3f} to {after:.3f}. "

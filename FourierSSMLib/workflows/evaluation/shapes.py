@@ -56,11 +56,8 @@ def evaluate_shapes(
     settings, rows, folder = Settings(anatomy, **options), read_cases(cases), Path(folder)
     check_enlargement(settings.enlarge, settings.modes)
     check_outputs(folder, OUTPUTS, cases, rows, overwrite)
-    training, random = (
-        read_training_set(rows, structures, anatomy, progress, images=False),
-        np.random.default_rng(settings.seed),
-    )
-    subjects = training.subjects
+    training = read_training_set(rows, structures, anatomy, progress, images=False)
+    subjects, random = training.subjects, np.random.default_rng(settings.seed)
     splits = cross_validation(subjects, MOST_FOLDS if folds is None else folds, random)
     smaller = smaller_trainings(subjects, training_size(splits), random) if learning_curve else None
 
@@ -123,9 +120,9 @@ def summary_rows(errors: dict[str, Errors], equal: int) -> list[Row]:
 
 
 def _verdict(errors: dict[str, Errors], chosen: str) -> str:
-    ours, plain = errors[chosen], errors["none"]
+    ours, pca = errors[chosen], errors["none"]
     distances = ours.values[:, -1, 1]
-    beside = f" Without enlargement it is {plain.values[:, -1, 1].mean():.2f} mm." if ours is not plain else ""
+    beside = f" Without enlargement it is {pca.values[:, -1, 1].mean():.2f} mm." if ours is not pca else ""
     return (
         f"Is the shape model good enough? With enlargement '{chosen}' and {ours.counts[-1]} modes it comes within "
         f"{distances.mean():.2f} mm of a new subject's shape on average, and {distances.max():.2f} mm for the hardest."

@@ -9,7 +9,7 @@ from ...anatomy.body_surface import PER_BSA
 from ...anatomy.measures import REASON_COLUMN
 from ...anatomy.views import MeasureChart
 from ..statistics.comparison import Comparison, mean_and_sd
-from ..statistics.findings import UNITS, Findings
+from ..statistics.findings import UNITS, Findings, unphased
 from ..statistics.permutation import LEVEL
 from ..statistics.regression import CONFIDENCE
 from ..statistics.sentences import p_text
@@ -51,7 +51,7 @@ def measures_section(findings: Findings, gallery: Gallery) -> str:
 
 def title_of(column: str, abbreviations: Sequence[str] = ()) -> str:
     """`lv_edv_ml` as `LV EDV (mL)`."""
-    name = column.removesuffix(" ED").removesuffix(" ES")
+    name = unphased(column)
     *words, unit = name.removesuffix(PER_BSA).split("_")
     per = "/m²" if name.endswith(PER_BSA) else ""
     title = " ".join(word.upper() if word in abbreviations else word for word in words)
@@ -116,7 +116,7 @@ def _chart(findings: Findings, chart: MeasureChart, gallery: Gallery) -> str:
 
 
 def _every_case(findings: Findings) -> str:
-    columns = list(dict.fromkeys(name.removesuffix(" ED").removesuffix(" ES") for name in findings.measures))
+    columns = list(dict.fromkeys(map(unphased, findings.measures)))
     measured = [row for row in findings.rows if row["status"] != "failed"]
     heads = ["Case", *(title_of(name, findings.atlas.anatomy.abbreviations) for name in columns)]
     rows = ([row["id"], *(_number(row.get(name)) for name in columns)] for row in measured)

@@ -44,7 +44,7 @@ def write_findings(findings: Findings, folder: Path) -> None:
         pairs.append({"subject": left.subject, "left": left.id, "right": cases[pair.right].id} | pair.figures)
         path, points = folder / "asymmetry" / f"{file_stem(left.id)}.vtp", shape.pose.to_world(shape.points)
         write_shape(path, template, points, shape.pose.mirrored, left_minus_right_mm=pair.difference)
-    _write_figures(folder / "asymmetry.csv", pairs)
+    _write_numbers(folder / "asymmetry.csv", pairs)
 
 
 def _write_modes(findings: Findings, modes: CohortModes, folder: Path) -> None:
@@ -55,7 +55,7 @@ def _write_modes(findings: Findings, modes: CohortModes, folder: Path) -> None:
         | {"variance_percent": shares[mode], "cumulative_percent": shares[: mode + 1].sum()}
         for mode in range(pca.rank)
     ]
-    _write_figures(folder / "cohort_modes.csv", rows)
+    _write_numbers(folder / "cohort_modes.csv", rows)
     steps = {f"mode_{n + 1}_mm_per_sd": pca.modes[..., n] * spreads[n] for n in range(min(pca.rank, WRITTEN_MODES))}
     write_shape(folder / "cohort_modes.vtp", findings.atlas.template, pca.mean, **steps)
 
@@ -76,10 +76,10 @@ def _write_comparison(findings: Findings, comparison: Comparison, folder: Path) 
         for name, test in variants.items()
         for pair, own in test.pairs.items()
     ]
-    _write_figures(folder / "tests.csv", tests)
-    _write_figures(folder / "pair_tests.csv", pairs)
-    _write_figures(folder / "measure_tests.csv", comparison.measures)
-    _write_figures(folder / "measure_pair_tests.csv", comparison.measure_pairs)
+    _write_numbers(folder / "tests.csv", tests)
+    _write_numbers(folder / "pair_tests.csv", pairs)
+    _write_numbers(folder / "measure_tests.csv", comparison.measures)
+    _write_numbers(folder / "measure_pair_tests.csv", comparison.measure_pairs)
     maps = {"difference": _arrays(comparison.with_size, comparison.without_size)} | {
         f"pairs/{file_stem(pair.replace(' minus ', '_minus_'))}": _arrays(own, comparison.without_size.pairs[pair])
         for pair, own in comparison.with_size.pairs.items()
@@ -101,7 +101,7 @@ def _arrays(with_size: ShapeDifference, without_size: ShapeDifference) -> dict[s
     return arrays
 
 
-def _write_figures(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+def _write_numbers(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
     """A table of numbers to six digits; none if there are no rows."""
     if rows:
         cells = [

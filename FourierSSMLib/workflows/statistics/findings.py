@@ -184,7 +184,7 @@ def _compared(
         failures = [f"{each.case.id}: {each.error}" for each in everyone if each.error][:MOST_NAMED]
         raise InputError("\n".join([str(error), *_flagged_summary(everyone, question), *failures])) from error
     untested = atlas.cut_sizes | {each.name for each in design.adjusted}
-    tested = {name: values for name, values in measures.items() if not {name, name.split(" E")[0]} & untested}
+    tested = {name: values for name, values in measures.items() if not {name, unphased(name)} & untested}
     return compare(displacements, cases, tested, design, np.random.default_rng(question.seed))
 
 
@@ -226,8 +226,13 @@ def _add_covariates(rows: Sequence[dict[str, Any]], cases: Sequence[Case], used:
         }
 
 
+def unphased(name: str) -> str:
+    """The column of measures.csv from which one of `Findings.measures` was taken."""
+    return name.removesuffix(" ED").removesuffix(" ES")
+
+
 def _is_measure(column: str) -> bool:
-    return column.removesuffix(" ED").removesuffix(" ES").rpartition("_")[2] in UNITS
+    return unphased(column).rpartition("_")[2] in UNITS
 
 
 def _measure_columns(
