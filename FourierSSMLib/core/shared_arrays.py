@@ -64,8 +64,8 @@ class SharedArrays:
 
     def _start_of(self, whole: np.ndarray) -> int:
         if id(whole) not in self._starts:
-            self._file.write(bytes(-self._file.tell() % ALIGNMENT))
-            start = self._file.tell()
+            end = self._file.seek(0, os.SEEK_END)  # on Windows, mapping a file rewinds it
+            start = end + self._file.write(bytes(-end % ALIGNMENT))
             self._file.write(whole.ravel("K").data)
             self._starts[id(whole)] = start
             weakref.finalize(whole, self._starts.pop, id(whole))

@@ -32,15 +32,15 @@ def test_any_view_comes_back_equal_and_its_array_is_stored_once(seed):
         arrays = SharedArrays(file)
         pickled = arrays.dumps(views)
         again = arrays.loads(arrays.dumps(arrays.loads(pickled)))
-        assert file.tell() == whole.nbytes and len(pickled) < 1000
+        assert file.seek(0, os.SEEK_END) == whole.nbytes and len(pickled) < 1000
         assert all(np.array_equal(one, other) for one, other in zip(views, again, strict=True))
 
 
-def test_a_new_array_is_not_taken_for_a_dead_one_that_lay_in_its_place():
+def test_a_new_array_neither_overwrites_an_earlier_one_nor_is_taken_for_it():
     with tempfile.TemporaryFile() as file:
         arrays = SharedArrays(file)
-        pickles = [arrays.dumps(np.full(10_000, number)) for number in range(5)]
-        assert [arrays.loads(one)[-1] for one in pickles] == list(range(5))
+        mapped = [arrays.loads(arrays.dumps(np.full(10_001, number))) for number in range(5)]
+        assert [set(one.tolist()) for one in mapped] == [{number} for number in range(5)]
 
 
 def test_processes_give_what_threads_give_and_leave_no_file(tmp_path, monkeypatch):
@@ -50,6 +50,7 @@ def test_processes_give_what_threads_give_and_leave_no_file(tmp_path, monkeypatc
     draws = [np.random.Generator.random] * 30
     with crew_on_call():
         *arrays, worker = in_crew(jobs, "", silent)
+        assert in_crew([partial(np.sum, 2 * large)] * 3, "", silent) == [2 * large.sum()] * 3
         drawn = seeded_in_crew(draws, np.random.default_rng(0), "", silent)
     assert worker != os.getpid()
     assert all(np.array_equal(one, job()) for one, job in zip(arrays, jobs, strict=False))

@@ -8,7 +8,12 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-TESTS = ("Testing/windows/checks.py", "Testing/core/test_workers.py", "Testing/files/test_locking.py")
+TESTS = (
+    "Testing/windows/checks.py",
+    "Testing/core/test_workers.py",
+    "Testing/core/test_crew.py",
+    "Testing/files/test_locking.py",
+)
 
 
 def test_the_library_works_under_windows_python(tools, tmp_path):
