@@ -219,6 +219,14 @@ def test_separation_is_chance_when_only_a_subjects_own_rows_are_alike():
     assert np.mean(areas) == pytest.approx(0.5, abs=0.08)
 
 
+def test_there_is_no_separation_where_the_covariates_use_up_the_training_folds():
+    random, arms = np.random.default_rng(0), list("ababab")
+    data, (age, height, weight) = random.normal(size=(6, 60)), random.uniform(50, 90, (3, 6)).round(1)
+    few, many = design_of(arms, age=age), design_of(arms, age=age, height=height, weight=weight)
+    assert 0 <= separation(few, data, np.ones(60), random) <= 1
+    assert separation(many, data, np.ones(60), random) is None
+
+
 def test_the_cohorts_own_modes_ignore_the_cases_that_are_left_out(cylinders):
     (template, mesh), amounts = cylinders, np.r_[np.random.default_rng(0).normal(size=9), 50]
     modes = CohortModes.of(template, shapes_of(mesh, np.outer(amounts, mesh.points[:, 2] > 40)), np.arange(10) < 9)
