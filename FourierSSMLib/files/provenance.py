@@ -119,12 +119,12 @@ class Standing:
     def is_as_written(self) -> bool:
         return self.exists and self._present == self.record.written
 
-    @property
+    @cached_property
     def changed(self) -> list[str]:
         """The files that the user has saved over, if only with the same voxels."""
         return [name for name, content in self._present.items() if not self.record.owns(name, content)]
 
-    @property
+    @cached_property
     def label_maps(self) -> list[str]:
         return [name for name in self._present if suffix_among(Path(name), VOLUME_SUFFIXES)]
 
@@ -151,14 +151,14 @@ class Standing:
 
     def unlike(self, then: Labels) -> list[str]:
         """The label maps that are not as they were then."""
-        now = self.labels
-        return [
-            name for name in self.label_maps if not (name in now and name in then and are_same(then[name], now[name]))
-        ]
+        return [name for name in self.label_maps if not self._is_as(name, then)]
+
+    def _is_as(self, name: str, then: Labels) -> bool:
+        return name in self.labels and name in then and are_same(then[name], self.labels[name])
 
     def _is_as_made(self, name: str) -> bool:
         if self.record.labels or name != self.output.name or name not in self.labels:
-            return name not in self.unlike(self.record.labels)
+            return self._is_as(name, self.record.labels)
         return _has_volumes(self.labels[name], self.record.row)
 
 

@@ -9,7 +9,7 @@ from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -98,8 +98,12 @@ def read_numbered_rows(path: Path, unwanted: Callable[[Rows], Collection[int]] =
 
 def write_table(path: str | Path, rows: Sequence[Mapping[str, Any]]) -> None:
     """The columns are the rows' keys, in order of appearance. None and NaN are left blank."""
-    columns = list(dict.fromkeys(column for row in rows for column in row))
-    lines: list[list[Any]] = [columns, *([row.get(column) for column in columns] for row in rows)]
+    write_rows(path, list(dict.fromkeys(column for row in rows for column in row)), rows)
+
+
+def write_rows(path: str | Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    """The same, for rows that are too many to hold at once."""
+    lines = chain([columns], ([row.get(column) for column in columns] for row in rows))
     _write_cells(path, ([_cell(value) for value in line] for line in lines))
 
 

@@ -1,6 +1,7 @@
 """Shapes in correspondence, as other tools read them."""
 
 from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from ..core.settings import MESH_FORMATS
 from ..files.cases import file_stem
 from ..files.output import atomic
 from ..files.surfaces import write_surface
-from ..files.tables import write_table
+from ..files.tables import write_rows
 from ..geometry.mesh import Mesh
 from ..shapes.fourier import descriptors, frequencies
 from ..shapes.template import Shape, Template
@@ -45,8 +46,9 @@ def export_shapes(
                     with atomic(folder / "particles" / f"{name}.particles") as temporary:
                         temporary.write_bytes((b"%.4f %.4f %.4f\n" * len(points)) % tuple(points.ravel().tolist()))
     if "descriptors" in formats and len(template.contours):
-        rows = [row for case, shape in zip(cases, shapes, strict=True) for row in _descriptors(template, case, shape)]
-        write_table(folder / DESCRIPTORS_TABLE, rows)
+        rows = (row for case, shape in zip(cases, shapes, strict=True) for row in _descriptors(template, case, shape))
+        first = list(islice(rows, 1))
+        write_rows(folder / DESCRIPTORS_TABLE, [column for row in first for column in row], chain(first, rows))
 
 
 def write_shape(

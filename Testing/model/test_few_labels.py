@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from FourierSSMLib.geometry.pose import Pose
 from FourierSSMLib.geometry.volume import dice
 from FourierSSMLib.model.drafts import drafted, some_of
 from FourierSSMLib.model.labelled import read_training_set
+from FourierSSMLib.model.learner import Learner
 from FourierSSMLib.model.self_training import trusted_structures
 from FourierSSMLib.search.learned.deforming import deformed
 from FourierSSMLib.search.learned.preparing import Scanned
@@ -109,6 +111,13 @@ def test_a_deformed_copy_keeps_its_labels_its_shape_and_its_scan_together(model,
     assert np.linalg.norm(copy.points - case.points, axis=1).mean() > 0.7
     assert copy.scan.voxels[inside].mean() > 1.5 * copy.scan.voxels[~inside].mean()
     assert copy.landmarks["tip"] == pytest.approx(copy.points[0], abs=1e-3)
+
+
+@pytest.mark.parametrize(("labelled", "pool", "kept"), [("a", "bcdefgh", 1), ("abc", "dddde", 1), ("abc", "defgh", 0)])
+def test_deformed_copies_leave_the_last_round_only_if_enough_people_remain(labelled, pool, kept):
+    own, drafts = ([SimpleNamespace(subject=subject) for subject in some] for some in (labelled, pool))
+    finishing = Learner(*[None] * 5, own, own[:1], True, None).finishing(drafts)
+    assert len(finishing.copies) == kept and finishing.has_few_subjects
 
 
 def test_a_pool_of_thousands_is_sampled_and_the_sample_outlasts_a_new_label():
