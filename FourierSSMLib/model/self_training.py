@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from ..core.progress import Progress, titled
 from ..search.learned.examples import Example
 from ..shapes.template import Template
 from .drafts import LEAST_AGREEMENT, LEAST_DICE, Draft, drafted
-from .learner import Learner
+from .learner import RECOGNITION_GAIN_OF_FEW, Learner
 from .model import Model
 
 MOST_SCANS = 40
@@ -42,7 +43,7 @@ def self_trained(
     last_effort = ROUND_EFFORT if len(shares) == 1 else LAST_EFFORT_OF_FEW if learner.has_few_subjects else LAST_EFFORT
     for number, best in enumerate(shares, 1):
         step = titled(progress, f"Unlabelled scans, round {number}")
-        drafts, faults = drafted(model, pool, "Segmenting", step)
+        drafts, faults = drafted(_wary(model), pool, "Segmenting", step)
         recognised = [draft for draft in drafts if draft.is_recognised]
         trusted = trusted_structures(recognised, learner.template, best)
         share = trusted.mean(1).sum() / len(pool)
@@ -57,6 +58,12 @@ def self_trained(
         log.warning("Unlabelled case %s is left out: %s", name, fault)
     log.info("Learned from %d of %d unlabelled scans.", len(examples), len(pool))
     return model, examples, recognised
+
+
+def _wary(model: Model) -> Model:
+    """Half trained, it is like a model of few subjects, and keeps to the usual orientations as those do. A draft that
+    lay upside down would teach it to expect that."""
+    return replace(model, calibration=replace(model.calibration, recognition_gain=RECOGNITION_GAIN_OF_FEW))
 
 
 def trusted_structures(drafts: Sequence[Draft], template: Template, share: float) -> np.ndarray:

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import replace
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from FourierSSMLib.files.scans import read_scan, write_scan
 from FourierSSMLib.files.segmentations import write_segmentation
 from FourierSSMLib.geometry.pose import Pose
 from FourierSSMLib.geometry.volume import dice
+from FourierSSMLib.model import self_training
 from FourierSSMLib.model.drafts import drafted, some_of
 from FourierSSMLib.model.labelled import read_training_set
 from FourierSSMLib.model.learner import Learner
@@ -89,6 +91,19 @@ def test_a_scan_of_something_else_is_not_learned_from(model, drafts):
     trusted = trusted_structures(recognised, model.template, 0.8).any(1)
     assert "x" not in [draft.case.id for draft, kept in zip(recognised, trusted, strict=True) if kept]
     assert trusted.sum() >= 3
+
+
+def test_drafts_keep_to_the_usual_orientations_however_many_cases_are_labelled(model, cases, monkeypatch):
+    def noted(drafter, *_):
+        bars.append(drafter.calibration.turn_bar)
+        return [], {}
+
+    bars, of_many = [], replace(model, calibration=replace(model.calibration, recognition_gain=1))
+    learner = Mock(template=model.template, **{"model.return_value": of_many, "examples_of.return_value": []})
+    learner.finishing.return_value = learner
+    monkeypatch.setattr(self_training, "drafted", noted)
+    finished, _, _ = self_training.self_trained(learner, unlabelled(cases), None, lambda *_: None)
+    assert min(bars) > 1 and finished.calibration.turn_bar == 0
 
 
 def test_an_uncertain_part_of_a_draft_teaches_nothing(model, drafts):
