@@ -96,6 +96,9 @@ class Draw:
     def five(self) -> Model:
         return self.model("five", self.rows(self.first(5)), tried=True)
 
+    def five_alone(self) -> Model:
+        return self.model("five-alone", [case for case in self.rows(self.first(5)) if case.segmentation], tried=True)
+
 
 @cache
 def truth_of(path) -> np.ndarray:
@@ -117,7 +120,7 @@ def tested(model: Model, experiment: Experiment) -> np.ndarray:
 
 
 KINDS = ("one", "four", "four_alone", "four_with_foreign", "three_random", "three_suggested")
-TIMED = ("second_added", "two", "fifth_added", "five")
+FURTHER = ("second_added", "two", "fifth_added", "five", "five_alone")
 
 
 def report(kind: str, name: str, seeds: Sequence[int]) -> None:
@@ -138,7 +141,7 @@ def report(kind: str, name: str, seeds: Sequence[int]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kinds", nargs="*", default=KINDS, help=f"any of {', '.join(KINDS + TIMED)}")
+    parser.add_argument("kinds", nargs="*", default=KINDS, help=f"any of {', '.join(KINDS + FURTHER)}")
     parser.add_argument("--only", choices=FROM_ONE)
     parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS)
     arguments = parser.parse_args()

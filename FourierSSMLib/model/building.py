@@ -30,7 +30,7 @@ from .shaping import corresponding_shapes, training_frames
 
 CONTINUED_EFFORT = 0.3
 """Of the whole, for networks that have learned most of the cases already."""
-CONTINUED_CARE = 0.4
+CONTINUED_CARE = 0.2
 """Of the understudies' usual effort, when the search's own is that short. Weaker ones only make it cautious."""
 CARRIED_OVER = 0.5
 """How much of an understudy's training the search is spared by going on from it. The rest is lost in the restart."""
