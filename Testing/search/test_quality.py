@@ -106,9 +106,9 @@ def test_a_good_outline_on_an_unlike_scan_reads_differently_from_a_failure(knee_
     astray["shaft"] -= (0, 0, 40)
     failed = knee_model.segment(negative, astray, search="snake")
     assert femur_dice(good, truth) > 0.85 > 0.6 > femur_dice(failed, truth)
-    assert good.expected_dice["femur"] > failed.expected_dice["femur"] + 0.05
+    assert 1 - failed.expected_dice["femur"] > 2.5 * (1 - good.expected_dice["femur"])
     assert "unlike the training" in " ".join(good.review.notes)
-    assert "expected Dice" in failed.review.reason and not good.assessment.reasons
+    assert failed.review.status == "review" and not good.assessment.reasons
 
 
 def test_a_wrong_side_is_questioned_and_the_bone_is_followed(knee_model, case, result):
