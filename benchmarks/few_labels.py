@@ -51,6 +51,9 @@ class Draw:
     def rows(self, labelled: Sequence[str]) -> list[Case]:
         return [case if subject_of(case) in labelled else unlabelled(case) for case in self.experiment.training]
 
+    def labelled_rows(self, count: int) -> list[Case]:
+        return [case for case in self.rows(self.first(count)) if case.segmentation]
+
     def model(self, title: str, rows: Sequence[Case], earlier: Model | None = None, tried: bool = False) -> Model:
         """With a pool the trials come after training and change no label, so they can be left out."""
         path = model_folder() / f"{self.experiment.name}-{title}-{self.seed}.fssm"
@@ -68,7 +71,7 @@ class Draw:
         return self.model("four", self.rows(self.first(4)), tried=True)
 
     def four_alone(self) -> Model:
-        return self.model("four-alone", [case for case in self.rows(self.first(4)) if case.segmentation], tried=True)
+        return self.model("four-alone", self.labelled_rows(4), tried=True)
 
     def four_with_foreign(self) -> Model:
         """Every fifth scan of the pool shows another anatomy."""
@@ -97,7 +100,7 @@ class Draw:
         return self.model("five", self.rows(self.first(5)), tried=True)
 
     def five_alone(self) -> Model:
-        return self.model("five-alone", [case for case in self.rows(self.first(5)) if case.segmentation], tried=True)
+        return self.model("five-alone", self.labelled_rows(5), tried=True)
 
 
 @cache
